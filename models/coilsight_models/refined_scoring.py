@@ -1,0 +1,106 @@
+"""The third stage where GalvaNet takes part: `vqgnet` and `line`."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from coilsight_models.galvanet import GalvaNet
+from coilsight_models.residual_head import ResidualHead
+from coilsight_models.scoring import Scorer, distances, residuals
+from coilsight_models.tiles import inside, relative_brightness, resize
+
+# Scores are positive and their tail is extrapolated, so good frames' logits must lie on softplus's straight part.
+CLASSIFIER_OFFSET = 10.0
+
+
+class RefiningScorer(Scorer):
+    """Shows GalvaNet the tile and the distance map, each in units of its spread over good frames."""
+
+    distance_mean: Tensor
+    distance_std: Tensor
+    contrast: Tensor
+
+    def __init__(self, tile: tuple[int, int], grid: tuple[int, int], refiner: GalvaNet) -> None:
+        super().__init__(tile, grid)
+        self.refiner = refiner
+        for name in ("distance_mean", "distance_std", "contrast"):
+            self.register_buffer(name, torch.ones(()))
+
+    def deviation(self, features: Tensor, nearest: Tensor, bank: Tensor) -> Tensor:
+        """[B, 1, rows, columns]"""
+        return self.on_grid((distances(features, nearest, bank)[..., None] - self.distance_mean) / self.distance_std)
+
+    def refiner_inputs(self, tiles: Tensor, extents: Tensor, deviation: Tensor) -> Tensor:
+        """[B, 2, H, W], zero on the padding, as beyond a frame's border."""
+        image = relative_brightness(tiles, deviation.dtype) / self.contrast
+        return torch.cat([image, resize(deviation / 4, self.tile)], 1) * inside(extents, self.tile)
+
+    def novelty(self, deviation: Tensor) -> Tensor:
+        """[B, H/8, W/8]: 1, except far closer to the bank than new strip ever comes.
+
+        That is where a patch has been taught as good, and the networks, which know nothing of it, must be overruled.
+        """
+        share_of_usual = 1 + deviation * (self.distance_std / self.distance_mean)
+        return resize((3 * share_of_usual).clamp(0, 1), self.spots_size)[:, 0]
+
+
+class ClassifyingScorer(RefiningScorer):
+    """VQGNet: GalvaNet's mask is the map, and its classifier gives the frame's score.
+
+    That score is shared out over the spots in proportion to the mask, so that it has a place in the frame.
+    """
+
+    def forward(
+        self, tiles: Tensor, extents: Tensor, features: Tensor, nearest: Tensor, bank: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        deviation = self.deviation(features, nearest, bank)
+        logits, verdict = self.refiner(self.refiner_inputs(tiles, extents, deviation))
+        logits = resize(logits, self.map_size)
+        spots = self.spots(logits).masked_fill(~inside(extents, self.tile, 8)[:, 0], -1e4)
+        share = (spots - spots.amax((1, 2), keepdim=True)).exp() * self.novelty(deviation)
+        return logits[:, 0].sigmoid(), F.softplus(verdict + CLASSIFIER_OFFSET)[:, None, None] * share
+
+
+class BlendingScorer(RefiningScorer):
+    """`line`: the distance, the residual head and GalvaNet's two masks, of all defects and of specks, are added up.
+
+    The distance is the best judge of frames, and finds what no synthetic defect resembles, so it leads the score.
+    GalvaNet draws the best outlines, so it leads the map. docs/methods.md gives the reason for each term.
+    """
+
+    speck_level: Tensor  # the speck logit that few good tiles exceed
+
+    def __init__(self, tile: tuple[int, int], grid: tuple[int, int], refiner: GalvaNet, head: ResidualHead) -> None:
+        super().__init__(tile, grid, refiner)
+        self.head = head
+        self.register_buffer("speck_level", torch.zeros(()))
+
+    def evidence(self, features: Tensor, nearest: Tensor, bank: Tensor) -> Tensor:
+        """[B, 1 + D, rows, columns]: the deviation, then the mean residual at about unit spread."""
+        residual = residuals(features, nearest, bank).mean(2) * (features.shape[2] ** 0.5 / self.distance_mean)
+        return torch.cat([self.deviation(features, nearest, bank), self.on_grid(residual)], 1)
+
+    def masks(self, tiles: Tensor, extents: Tensor, deviation: Tensor) -> tuple[Tensor, Tensor]:
+        """Logits of all defects [B, 1, H/2, W/2], and of specks [B, H/8, W/8]."""
+        logits = resize(self.refiner(self.refiner_inputs(tiles, extents, deviation))[0], self.map_size)
+        return logits[:, :1], self.spots(logits[:, 1:])
+
+    def forward(
+        self, tiles: Tensor, extents: Tensor, features: Tensor, nearest: Tensor, bank: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        evidence = self.evidence(features, nearest, bank)
+        deviation, head = evidence[:, :1], (self.head(evidence).clamp(-8, 3) + 8) / 2
+        logits, specks = self.masks(tiles, extents, deviation)
+        defect, specks = logits.sigmoid(), specks - self.speck_level
+
+        anomaly_map = resize(6 * torch.tanh(deviation / 5) + head, self.map_size) + 5 * defect
+        spots = resize(deviation + _surroundings(deviation) + head, self.spots_size)[:, 0]
+        spots = spots + 2 * self.spots(defect) + F.relu(specks + 6) / 2 + 2 * F.softplus(specks - 2)
+        return anomaly_map[:, 0], spots * self.novelty(deviation)
+
+
+def _surroundings(x: Tensor) -> Tensor:
+    """A blur about three patches wide."""
+    for _ in range(2):
+        x = F.avg_pool2d(x, 7, 1, 3, count_include_pad=False)
+    return x

@@ -1,0 +1,29 @@
+"""What the networks make of a batch of 8-bit tiles, of which only the top left `extents` (height, width) are strip."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+
+def relative_brightness(tiles: Tensor, dtype: torch.dtype) -> Tensor:
+    """[B, 1, H, W], zero at each tile's mean, so that the lamp's strength does not matter."""
+    x = tiles.to(dtype)[:, None] / 255
+    mean = x.mean(3, keepdim=True).mean(2, keepdim=True).clamp(min=1 / 255)  # in one step the sum overflows fp16
+    return (x - mean) / mean
+
+
+def inside(extents: Tensor, tile: tuple[int, int], stride: int = 1) -> Tensor:
+    """[B, 1, H/stride, W/stride]: whether a cell shows strip rather than padding."""
+    rows, columns = (
+        torch.arange(0, tile[axis], stride, device=extents.device) < extents[:, axis, None] for axis in (0, 1)
+    )
+    return rows[:, None, :, None] & columns[:, None, None, :]
+
+
+def resize(x: Tensor, size: tuple[int, ...]) -> Tensor:
+    return x if x.shape[2:] == size else F.interpolate(x, size=size, mode="bilinear")
+
+
+def resampling_matrix(source: int, target: int) -> Tensor:
+    """[target, source]: an antialiased resize along one axis, as a product that every runtime computes alike."""
+    return F.interpolate(torch.eye(source)[None, None], size=(target, source), mode="bilinear", antialias=True)[0, 0]

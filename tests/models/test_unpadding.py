@@ -1,0 +1,19 @@
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from coilsight_models.unpadding import Unpadding, take
+
+GRID, PREFIX = (7, 9), 5
+
+
+@given(st.integers(1, GRID[0]), st.integers(1, GRID[1]))
+def test_attention_sees_all_of_the_strip_evenly_and_none_of_the_padding(rows, columns):
+    patches = torch.arange(GRID[0] * GRID[1]).view(GRID)
+    places = Unpadding.of(torch.tensor([[rows, columns]]), GRID, PREFIX)
+    stretched = take(patches.view(1, -1, 1).float(), places.stretch)
+    tokens = take(torch.cat([torch.arange(-PREFIX, 0.0).view(1, -1, 1), stretched], 1), places.repeat)
+    seen, counts = tokens.unique(return_counts=True)
+    assert seen.tolist() == [*range(-PREFIX, 0), *patches[:rows, :columns].flatten().tolist()]
+    assert counts.max() - counts.min() <= 1
+    assert take(tokens, places.restore).view(GRID)[:rows, :columns].equal(patches[:rows, :columns].float())
