@@ -1,0 +1,72 @@
+"""Draws the outlines of the spots that are over the threshold."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from coilsight.masks import Mask
+from coilsight.result import THRESHOLD, Defect
+from coilsight.tiling import MAP_STRIDE, SPOT_STRIDE, Map
+
+CELL = SPOT_STRIDE // MAP_STRIDE
+
+
+@dataclass(frozen=True)
+class Findings:
+    score: float
+    mask: Mask
+    defects: tuple[Defect, ...] = ()
+    count: int = 0
+
+
+def enlarge(cells: NDArray[np.generic], factor: int, shape: tuple[int, ...]) -> NDArray[np.uint8]:
+    large = cv2.resize(cells.view(np.uint8), None, fx=factor, fy=factor, interpolation=cv2.INTER_NEAREST)
+    return np.asarray(large[: shape[0], : shape[1]], np.uint8)
+
+
+def outline(spots: Map, raised: Mask, shape: tuple[int, ...], min_area_px: int, max_defects: int | None) -> Findings:
+    """A defect is a region of the map above the pixel threshold (`raised`) that holds a spot above the threshold.
+
+    Spots with no such region are their own outline, so that a frame over the threshold always has a defect to show.
+    """
+    hot = spots > THRESHOLD
+    rows, columns = np.nonzero(enlarge(hot, CELL, raised.shape))  # map cells under hot spots
+    count, groups = cv2.connectedComponents(hot.view(np.uint8))
+    group = groups[rows // CELL, columns // CELL]
+    bare = np.bincount(group[raised[rows, columns]], minlength=count)[group] == 0
+    raised = raised.copy()
+    raised[rows[bare], columns[bare]] = True
+
+    left, top, width, height = cv2.boundingRect(raised.view(np.uint8))
+    inside = raised[rows, columns]
+    rows, columns = rows[inside], columns[inside]
+    region = raised[top : top + height, left : left + width].view(np.uint8)
+    count, labels, stats, _ = cv2.connectedComponentsWithStats(region)
+    scores = np.zeros(count, np.float32)
+    np.maximum.at(scores, labels[rows - top, columns - left], spots[rows // CELL, columns // CELL])
+
+    # A frame of odd size cuts its last cells in half.
+    x, y = left * MAP_STRIDE, top * MAP_STRIDE
+    size = min(height * MAP_STRIDE, shape[0] - y), min(width * MAP_STRIDE, shape[1] - x)
+    areas = stats[:, cv2.CC_STAT_AREA] * MAP_STRIDE**2
+    if size[0] % MAP_STRIDE:
+        areas -= np.bincount(labels[-1], minlength=count) * MAP_STRIDE
+    if size[1] % MAP_STRIDE:
+        areas -= np.bincount(np.repeat(labels[:, -1], MAP_STRIDE)[: size[0]], minlength=count)
+
+    kept = (scores > THRESHOLD) & (areas >= min_area_px)
+    mask = np.zeros(shape, bool)
+    if not kept.any():
+        return Findings(float(spots.max(initial=0, where=~hot)), mask)
+    mask[y : y + size[0], x : x + size[1]] = enlarge(kept[labels], MAP_STRIDE, size).view(bool)
+    worst = np.flatnonzero(kept)[np.argsort(-scores[kept], kind="stable")]
+    defects = []
+    for label in worst[:max_defects]:
+        dx, dy, wide, high = (int(value) * MAP_STRIDE for value in stats[label, :4])
+        box = x + dx, y + dy, min(wide, size[1] - dx), min(high, size[0] - dy)
+        defects.append(Defect(*box, int(areas[label]), float(scores[label])))
+    # Dropping specks may have dropped the highest spot; with none to drop, that spot is the score.
+    score = scores[worst[0]] if min_area_px else spots.max()
+    return Findings(float(score), mask, tuple(defects), len(worst))

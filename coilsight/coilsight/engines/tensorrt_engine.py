@@ -1,0 +1,58 @@
+"""TensorRT, through its own Python API, replayed as CUDA graphs."""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+import torch
+
+from coilsight.engines import BankSearch
+from coilsight.engines.bound_engine import BoundEngine, CudaGraph, Launch, Tensors, require_cuda
+from coilsight.engines.tensorrt_plan import cached_plan, library
+from coilsight.errors import EngineError
+from coilsight.recipe import Recipe
+from coilsight.stages import Stage
+
+
+class _Execution:
+    """One batch size's context, bound to fixed tensors."""
+
+    def __init__(self, runtime: Any, engine: Any, tensors: Tensors) -> None:
+        trt, _ = library()
+        self._context = context = engine.create_execution_context()
+        self._owners = engine, runtime  # a context must not outlive them
+        if context is None:
+            raise EngineError("TensorRT could not make an execution context: is the GPU's memory full?")
+        names = [engine.get_tensor_name(number) for number in range(engine.num_io_tensors)]
+        inputs = [name for name in names if engine.get_tensor_mode(name) == trt.TensorIOMode.INPUT]
+        for name in inputs:
+            if not context.set_input_shape(name, tuple(tensors[name].shape)):
+                raise EngineError(f"TensorRT refused the shape of {name}")
+        for name in names:
+            if name not in inputs:
+                dtype = {trt.float16: torch.float16, trt.float32: torch.float32}[engine.get_tensor_dtype(name)]
+                tensors[name] = torch.zeros(tuple(context.get_tensor_shape(name)), dtype=dtype, device="cuda")
+            if not context.set_tensor_address(name, tensors[name].data_ptr()):
+                raise EngineError(f"TensorRT refused the address of {name}")
+
+    def __call__(self) -> None:
+        if not self._context.execute_async_v3(torch.cuda.current_stream().cuda_stream):
+            raise EngineError("TensorRT could not queue the batch")
+
+
+def start(recipe: Recipe, bank: BankSearch, gpu: bool) -> BoundEngine:
+    require_cuda()
+    trt, logger = library()
+    runtime = trt.Runtime(logger)
+
+    @cache
+    def engine(*stages: Stage) -> Any:
+        loaded = runtime.deserialize_cuda_engine(cached_plan(recipe, stages))
+        if loaded is None:
+            raise EngineError(f"{trt.__name__} cannot run on this GPU: its own message is above")
+        return loaded
+
+    def bind(stages: Sequence[Stage], tensors: Tensors) -> Launch:
+        return CudaGraph(_Execution(runtime, engine(*stages), tensors))
+
+    return BoundEngine(recipe, bind, bank, gpu)

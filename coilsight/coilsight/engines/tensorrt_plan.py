@@ -1,0 +1,62 @@
+"""Builds TensorRT engines from a recipe's graphs, with `tensorrt` or `tensorrt-rtx`, and caches them."""
+
+import hashlib
+import os
+from collections.abc import Sequence
+from functools import cache
+from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from coilsight.engines import GPU_BATCH_SIZES
+from coilsight.errors import EngineError
+from coilsight.graphs import half_precision, join
+from coilsight.recipe import Recipe
+from coilsight.stages import STAGES, Stage
+
+DIGEST_BYTES = 32
+
+
+@cache
+def library() -> tuple[Any, Any]:
+    """The module and its logger, which must outlive everything that is made with it."""
+    trt = import_module("tensorrt" if find_spec("tensorrt") else "tensorrt_rtx")
+    return trt, trt.Logger(trt.Logger.ERROR)
+
+
+def build_plan(recipe: Recipe, stages: Sequence[Stage] = STAGES) -> bytes:
+    """Strongly typed, so that the precision is the graph's."""
+    trt, logger = library()
+    builder = trt.Builder(logger)
+    network = builder.create_network(1 << int(trt.NetworkDefinitionCreationFlag.STRONGLY_TYPED))
+    parser = trt.OnnxParser(network, logger)
+    if not parser.parse(half_precision(join(recipe, stages)).SerializeToString()):
+        errors = "; ".join(str(parser.get_error(number)) for number in range(parser.num_errors))
+        raise EngineError(f"TensorRT cannot read {recipe.name}: {errors}")
+    config, profile, most = builder.create_builder_config(), builder.create_optimization_profile(), max(GPU_BATCH_SIZES)
+    for put in map(network.get_input, range(network.num_inputs)):
+        one = tuple(put.shape)[1:]
+        profile.set_shape(put.name, (1, *one), (most, *one), (most, *one))
+    config.add_optimization_profile(profile)
+    plan = builder.build_serialized_network(network, config)
+    if plan is None:
+        raise EngineError(f"TensorRT cannot build {recipe.name}: its own message is above")
+    return bytes(plan)
+
+
+def cached_plan(recipe: Recipe, stages: Sequence[Stage] = STAGES) -> bytes:
+    """An entry starts with its own digest, so that one cut short is built again."""
+    trt, _ = library()
+    gpu = torch.cuda.get_device_name() if torch.cuda.is_available() else "any"
+    key = "-".join([recipe.version, *(stage.name for stage in stages), trt.__name__, trt.__version__, gpu])
+    path = Path(os.environ.get("COILSIGHT_CACHE", "~/.cache/coilsight")).expanduser() / f"{key.replace('/', '_')}.plan"
+    entry = path.read_bytes() if path.exists() else b""
+    if hashlib.sha256(entry[DIGEST_BYTES:]).digest() != entry[:DIGEST_BYTES]:
+        plan = build_plan(recipe, stages)
+        entry = hashlib.sha256(plan).digest() + plan
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(entry)
+    return entry[DIGEST_BYTES:]

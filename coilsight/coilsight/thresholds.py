@@ -1,0 +1,62 @@
+"""From the scores of good frames to the threshold for a false-alarm rate."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+TAIL_FRACTION = 0.25
+MAX_TAIL = 100
+MIN_ALARMS_TO_COUNT = 10
+
+
+def can_count(frames: int, rate: float) -> bool:
+    return frames * rate >= MIN_ALARMS_TO_COUNT
+
+
+def frame_threshold(scores: NDArray[Any], rate: float) -> float:
+    """Read off the scores where enough of them lie above it, and else extrapolated.
+
+    The excesses over a high score are taken as exponential. Their scale is itself uncertain, and allowing for that
+    gives the heavier tail of a Lomax distribution: the fewer the frames, the wider the margin.
+    """
+    ordered, count = np.sort(scores)[::-1].astype(float), len(scores)
+    tail = min(max(math.ceil(TAIL_FRACTION * count), 8), MAX_TAIL, count - 1)
+    ratio = (tail + 1) / (count + 1) / rate
+    if can_count(count, rate) or ratio <= 1:
+        return float(ordered[max(0, math.floor(rate * (count + 1)) - 1)])
+    excess = (ordered[:tail] - ordered[tail]).sum()
+    return float(ordered[tail] + excess * (ratio ** (1 / tail) - 1))
+
+
+def supported_rate(alarms: int, frames: int) -> float:
+    """The rate that `alarms` among `frames` show, with 95% confidence, not to be exceeded (Clopper-Pearson)."""
+    counts = np.arange(alarms + 1)
+    log_ways = np.array([math.log(math.comb(frames, count)) for count in range(alarms + 1)])
+    low, high = 0.0, 1.0
+    for _ in range(50):
+        rate = (low + high) / 2
+        as_few = np.exp(log_ways + counts * math.log(rate) + (frames - counts) * math.log1p(-rate)).sum()
+        low, high = (rate, high) if as_few > 0.05 else (low, rate)
+    return high
+
+
+def explain(scores: NDArray[Any], rate: float) -> str:
+    """`scores` are in multiples of the threshold."""
+
+    def per_coil(share: float) -> str:
+        return (
+            f"{100 * share:.3g}% ({share * 100_000:,.4g} per 100,000 frames)"
+            if share < 0.01
+            else f"{share:.1%} ({share * 100_000:,.0f} per 100,000 frames)"
+        )
+
+    frames, alarms = len(scores), int((scores > 1).sum())
+    text = f"The threshold is set for a false-alarm rate of {per_coil(rate)}. "
+    if not can_count(frames, rate):
+        text += f"That is extrapolated: counting it would take {math.ceil(MIN_ALARMS_TO_COUNT / rate):,} good frames. "
+    return text + (
+        f"Of the {frames:,} at hand, {alarms} would alarm, which by itself supports a rate of at most "
+        f"{per_coil(supported_rate(alarms, frames))}, with 95% confidence."
+    )

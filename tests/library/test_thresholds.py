@@ -1,0 +1,26 @@
+import numpy as np
+import pytest
+
+from coilsight.thresholds import explain, frame_threshold, supported_rate
+
+
+@pytest.mark.parametrize(("frames", "rate"), [(10, 0.01), (60, 0.01), (60, 0.001), (3000, 0.01)])
+def test_the_threshold_gives_about_the_rate_asked_for(frames, rate):
+    rng = np.random.default_rng(0)
+    thresholds = np.array([frame_threshold(rng.gumbel(5, 1, frames), rate) for _ in range(1000)])
+    true_rate = np.mean(1 - np.exp(-np.exp(5 - thresholds)))
+    assert rate / 10 < true_rate < rate * 1.5
+
+
+def test_a_lower_rate_never_lowers_the_threshold():
+    scores = np.random.default_rng(1).gumbel(5, 1, 1500)
+    thresholds = [frame_threshold(scores, rate) for rate in np.geomspace(0.5, 1e-6, 400)]
+    assert thresholds == sorted(thresholds)
+
+
+def test_what_the_frames_support_is_the_clopper_pearson_bound():
+    assert supported_rate(0, 60) == pytest.approx(1 - 0.05 ** (1 / 60))
+    assert supported_rate(2, 100) == pytest.approx(0.0616, abs=1e-4)
+    text = explain(np.full(60, 0.5), 0.01)
+    assert "extrapolated" in text
+    assert "4,870 per 100,000" in text
