@@ -1,0 +1,123 @@
+import shutil
+
+import pytest
+import safetensors.torch
+import timm
+import torch
+from PIL import Image
+
+from coilsight import Inspector
+from coilsight.errors import InputError
+from coilsight.recipe import BANK, WEIGHTS
+from coilsight_training.coreset import greedy_coreset
+from coilsight_training.datasets import good_frames_in
+from coilsight_training.fitting import fit
+from coilsight_training.good_frames import GoodFrames, choose_tile
+from coilsight_training.learning import learn
+from coilsight_training.losses import balanced_loss, distillation_loss
+from coilsight_training.presets import read_config, resolve
+from tests.conftest import QUICK
+from tests.support import FIXTURES, ROOT, covers, good_frame, with_spot
+
+TINY = read_config(FIXTURES / "tiny.toml")
+
+
+def test_line_on_pretrained_weights_learns_from_a_messy_folder(tmp_path):
+    folder = tmp_path / "güte frames"
+    folder.mkdir()
+    for number in range(14):
+        Image.fromarray(good_frame(number, (128, 128) if number else (90, 300))).save(
+            folder / f"é {number}.{('PNG', 'bmp')[number % 2]}"
+        )
+    Image.fromarray(with_spot(good_frame(20), size=30)).save(folder / "stray.png")
+    Image.fromarray(good_frame() * 0).save(folder / "black.png")
+    shutil.copy(folder / "é 1.bmp", folder / "é 1b.bmp")
+    for junk in ("Thumbs.db", "._é 2.PNG"):
+        (folder / junk).write_bytes(b"junk")
+
+    short = {
+        "features": {"layers": [2, 3]},
+        "training": {"steps": 200, "head_steps": 60, "crop_px": 64},
+        "anomalies": {"pool": 30},
+        "bank": {"views": 30},
+    }
+    recipe = fit(good_frames_in(folder), tmp_path / "recipe", resolve("line", short))
+    assert {name.rpartition("/")[2] for name in recipe.manifest.left_out} == {"stray.png", "black.png", "é 1b.bmp"}
+    inspector = Inspector(recipe, "onnx-cpu")
+    assert inspector.inspect(good_frame(30)).verdict == "ok"
+    assert covers(inspector.inspect(with_spot(good_frame(30), size=30)).defects[0], 75, 55)
+
+
+def test_a_recipe_holds_no_pickle_and_no_source_paths(preset_recipe):
+    assert {path.suffix for path in preset_recipe.folder.iterdir()} == {".json", ".safetensors", ".onnx", ".faiss"}
+    assert {BANK, WEIGHTS} <= preset_recipe.manifest.checksums.keys()
+    assert not any(bytes(ROOT) in path.read_bytes() for path in preset_recipe.folder.iterdir())
+
+
+def test_a_seed_repeats_a_fit_on_weights_from_a_file(dataset, tmp_path):
+    backbone = timm.create_model("test_vit")
+    safetensors.torch.save_file(backbone.state_dict(), tmp_path / "vit.safetensors")
+
+    def run(seed):
+        settings = resolve(
+            "line", TINY, QUICK, {"seed": seed, "features": {"weights": str(tmp_path / "vit.safetensors")}}
+        )
+        return learn(GoodFrames(good_frames_in(dataset / "train/good"), settings), settings)
+
+    first, again, other = run(1), run(1), run(2)
+    assert first.detector.features.backbone.vit.cls_token.equal(backbone.cls_token)
+    assert first.thresholds == again.thresholds != other.thresholds
+
+
+@pytest.mark.gpu
+def test_fit_runs_on_the_gpu(preset_recipe):
+    assert torch.cuda.max_memory_allocated() > 0
+    assert Inspector(preset_recipe, "torch").inspect(good_frame()).score is not None
+
+
+def test_too_few_frames_or_a_whole_data_set_are_refused(dataset, tmp_path):
+    with pytest.raises(InputError, match="3 or more"):
+        fit(good_frames_in(dataset / "train/good")[:2], tmp_path / "recipe", resolve("line"))
+    with pytest.raises(InputError, match="train/good"):
+        good_frames_in(dataset)
+
+
+@pytest.mark.parametrize(
+    ("shapes", "tile"),
+    [
+        ([(1024, 1024)] * 30 + [(200, 1024), (8192, 8192)], (1024, 1024)),
+        ([(1000, 2048)], (1024, 1056)),
+        ([(1261, 500)], (1280, 512)),
+        ([(20, 20)], (64, 64)),
+    ],
+)
+def test_the_tile_is_the_usual_frame_up_to_a_megapixel(shapes, tile):
+    assert choose_tile(shapes) == tile
+
+
+def test_the_coreset_takes_the_farthest_point_each_time():
+    assert greedy_coreset(torch.tensor([[0.0], [1], [10], [4], [9]]), 3).tolist() == [0, 2, 3]
+
+
+def test_the_losses_follow_their_equations():
+    assert [balanced_loss(4.0, 1.0, done, weight=2) for done in (0, 0.5, 1)] == [4, 3.5, 3]
+    student, teacher = (
+        [torch.tensor([[1.0, 0]]), torch.tensor([[3.0, 4]])],
+        [torch.tensor([[0.0, 1]]), torch.tensor([[6.0, 8]])],
+    )
+    assert [float(distillation_loss(student, teacher, kind)) for kind in ("squared", "cosine")] == pytest.approx(
+        [13.5, 1]
+    )
+
+
+def test_a_config_from_notepad_is_read_and_a_misspelling_is_an_error(tmp_path):
+    path = tmp_path / "mill.toml"
+    path.write_text('[anomalies]\ntextures = "pictures"\n[bank]\nsize = 99\n', "utf-8-sig", newline="\r\n")
+    settings = resolve("mkd", read_config(path))
+    assert (settings.bank.size, settings.bank.neighbours, settings.anomalies.textures) == (
+        99,
+        1,
+        str(tmp_path / "pictures"),
+    )
+    with pytest.raises(InputError, match=r"bank\.sise"):
+        resolve("line", {"bank": {"sise": 1}})

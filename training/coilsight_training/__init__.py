@@ -1,0 +1,1 @@
+"""Everything that happens before a recipe is served: fitting, calibration, export, evaluation, simulation."""

@@ -1,0 +1,69 @@
+"""Batches of crops from the pool, for GalvaNet."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import NDArray
+
+from coilsight.masks import Mask
+from coilsight.pixels import Pixels
+from coilsight_training.anomalies.generator import AnomalyGenerator, random_sizes
+
+SPECK_PX = 3, 14
+SPECKS = AnomalyGenerator(("ellipse", "ellipse", "scratch"), ("gray", "gain", "gain"), soft=True, visible=3)
+
+
+@dataclass(frozen=True)
+class Source:
+    """A tile of the pool as GalvaNet sees it. Its image channel is `pixels * gain + offset`."""
+
+    pixels: Pixels
+    gain: float
+    offset: float
+    anomaly_map: NDArray[np.float16]
+    truth: Mask
+
+
+class Crops:
+    """Half of the crops hold a defect, each defect as often as any other, whatever its size.
+
+    With `specks`, the others get fresh ones. Those barely move the coarse map, so the backbone need not see them.
+    """
+
+    def __init__(self, sources: Sequence[Source], side: int, specks: bool, rng: Generator) -> None:
+        self._sources, self._side, self._specks, self._rng = sources, side, specks, rng
+        self._defects = [(source, points) for source in sources for points in self._points_of_defects(source.truth)]
+
+    def _points_of_defects(self, truth: Mask) -> list[NDArray[np.intp]]:
+        _, labels, stats, _ = cv2.connectedComponentsWithStats(truth.view(np.uint8))
+        return [
+            np.argwhere(labels[y : y + height, x : x + width] == label)[:: 1 + area // 256] + np.array([y, x])
+            for label, (x, y, width, height, area) in enumerate(stats[1:], 1)
+        ]
+
+    def batch(self, size: int) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+        """Inputs [B, 2, side, side] and true masks of the same shape: of all defects, and of the fresh specks."""
+        rng, side = self._rng, self._side
+        inputs, truths = np.zeros((2, size, 2, side, side), np.float32)
+        for slot in range(size):
+            if slot % 2 and self._defects:
+                source, points = self._defects[rng.integers(len(self._defects))]
+                centre = points[rng.integers(len(points))]
+            else:
+                source = self._sources[rng.integers(len(self._sources))]
+                centre = rng.integers(source.pixels.shape)
+            # A crop may run over the bottom and the right, where a padded tile's strip ends too.
+            top, left = np.maximum(centre - rng.integers(side, size=2), 0)
+            window = np.s_[top : top + side, left : left + side]
+            pixels, truth = source.pixels[window], source.truth[window]
+            height, width = pixels.shape
+            if self._specks and not slot % 2:
+                pixels, specks = SPECKS.paint(rng, pixels, random_sizes(rng, 4, *SPECK_PX))
+                truth, truths[slot, 1, :height, :width] = truth | specks, specks
+            inputs[slot, 0, :height, :width] = pixels * np.float32(source.gain) + source.offset
+            inputs[slot, 1, :height, :width] = source.anomaly_map[window]
+            truths[slot, 0, :height, :width] = truth
+        return inputs, truths

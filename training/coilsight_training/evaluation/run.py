@@ -1,0 +1,101 @@
+"""Inspects every frame of a data set, and sums up."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from coilsight.frame import Frame
+from coilsight.inspector import Inspector
+from coilsight.masks import Mask
+from coilsight.result import Result, Verdict
+from coilsight_training.datasets import GOOD, Labelled, labelled_frames_in
+from coilsight_training.evaluation.curves import Curves, PixelCounts, region_overlaps
+from coilsight_training.progress import track
+from coilsight_training.simulation.dataset import is_simulated
+
+
+@dataclass(frozen=True)
+class Outcome:
+    frame: Labelled
+    verdict: Verdict
+    score: float  # infinite where undecided, since such a frame is never passed as good
+
+
+@dataclass
+class Tally:
+    """All frames, or those of one kind together with the good ones."""
+
+    outcomes: list[Outcome] = field(default_factory=list)
+    pixels: PixelCounts = field(default_factory=PixelCounts)
+    overlaps: list[float] = field(default_factory=list)
+    masked_right: int = 0
+    masked_or_true: int = 0
+
+    def add(self, frame: Labelled, result: Result, truth: Mask | None) -> None:
+        self.outcomes.append(Outcome(frame, result.verdict, np.inf if result.score is None else result.score))
+        if truth is None:
+            return
+        # An undecided frame outlines nothing, so its defects count as missed pixels.
+        found = np.zeros_like(truth) if result.mask is None else result.mask
+        self.pixels.add(np.zeros(truth.shape, np.float32) if result.anomaly_map is None else result.anomaly_map, truth)
+        self.overlaps += region_overlaps(found, truth) if truth.any() else []
+        self.masked_right += int(np.count_nonzero(found & truth))
+        self.masked_or_true += int(np.count_nonzero(found) + np.count_nonzero(truth))
+
+    def image_curves(self) -> Curves:
+        labels = np.array([one.frame.kind != GOOD for one in self.outcomes])
+        return Curves.of(np.array([one.score for one in self.outcomes]), labels)
+
+    def figures(self) -> dict[str, Any]:
+        good = [one.verdict for one in self.outcomes if one.frame.kind == GOOD]
+        bad = [one.verdict for one in self.outcomes if one.frame.kind != GOOD]
+        false_alarms, masks = len(good) - good.count(Verdict.OK), bool(self.overlaps)
+        regions = {"aupro": self.pixels.aupro(), "pro": float(np.mean(self.overlaps))} if masks else {}
+        return {
+            "good": len(good),
+            "defective": len(bad),
+            "image": self.image_curves().figures(),
+            "pixel": self.pixels.curves().figures() | regions if masks else None,
+            "line": {
+                "false_alarms": false_alarms,
+                "false_alarm_rate": false_alarms / len(good),
+                "missed": bad.count(Verdict.OK),
+                "undecided": (good + bad).count(Verdict.UNDECIDED),
+                "recall": bad.count(Verdict.DEFECT) / len(bad),
+                "mask_f1": 2 * self.masked_right / self.masked_or_true if masks else None,
+            },
+        }
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    inspector: Inspector
+    dataset: Path
+    overall: Tally
+    kinds: dict[str, Tally]
+
+    def figures(self) -> dict[str, Any]:
+        return {
+            "recipe": self.inspector.recipe.name,
+            "recipe_version": self.inspector.recipe.version,
+            "engine": self.inspector.engine_name,
+            "dataset": self.dataset.resolve().name,
+            "simulated": is_simulated(self.dataset),
+            **self.overall.figures(),
+            "kinds": {kind: tally.figures() for kind, tally in self.kinds.items()},
+        }
+
+
+def evaluate(inspector: Inspector, dataset: Path, read: Callable[[Path], Frame] = Frame.read) -> Evaluation:
+    frames: Sequence[Labelled] = labelled_frames_in(dataset)
+    masks = any(frame.mask_path for frame in frames)
+    overall, kinds = Tally(), {kind: Tally() for kind in sorted({frame.kind for frame in frames} - {GOOD})}
+    for frame in track(frames, "Evaluating"):
+        result = inspector.inspect(read(frame.path), with_map=masks)
+        truth = frame.truth((result.height, result.width)) if masks else None
+        for tally in (overall, *(kinds.values() if frame.kind == GOOD else [kinds[frame.kind]])):
+            tally.add(frame, result, truth)
+    return Evaluation(inspector, dataset, overall, kinds)

@@ -1,0 +1,77 @@
+"""From good frames to a detector, its bank and its thresholds."""
+
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from coilsight.bank import Rows
+from coilsight.exposure import ExposureRange
+from coilsight.pixels import Pixels
+from coilsight.recipe import Thresholds
+from coilsight.settings import Settings
+from coilsight.thresholds import frame_threshold
+from coilsight_models.detector import Detector, build_detector
+from coilsight_models.refined_scoring import BlendingScorer, RefiningScorer
+from coilsight_models.vgg_stages import VGGStages
+from coilsight_training.calibration import leave_out_odd_ones, patch_distances, score_frames, speck_level
+from coilsight_training.device import training_device
+from coilsight_training.distillation import distil
+from coilsight_training.good_frames import GoodFrames
+from coilsight_training.memory import build_memory
+from coilsight_training.pool import damage, make_generator, make_pool
+from coilsight_training.pretrained import pretrained
+from coilsight_training.progress import track
+from coilsight_training.refining import train_head, train_refiner
+
+
+@dataclass(frozen=True)
+class Learnt:
+    detector: Detector
+    bank: Rows
+    thresholds: Thresholds
+    scores: NDArray[np.float64]
+    exposure: ExposureRange
+    good_tile: Pixels
+    damaged_tile: Pixels
+
+
+def learn(frames: GoodFrames, settings: Settings) -> Learnt:
+    torch.manual_seed(settings.seed)
+    rng, generator, wanted = np.random.default_rng(settings.seed), make_generator(settings.anomalies), settings.features
+    with pretrained(wanted) as weights:
+        detector = build_detector(settings.model_dump(), frames.tile, weights).to(training_device())
+        teacher = VGGStages.teacher(wanted.backbone, wanted.layers, weights) if wanted.kind == "student" else None
+    network, scorer = detector.features, detector.refine
+    if teacher:
+        distil(network, teacher.to(training_device()), frames, generator, settings.student, rng)
+
+    with tempfile.TemporaryDirectory(prefix="coilsight-fit-") as spill:
+        memory = build_memory(network, frames, settings, rng, Path(spill))
+        if isinstance(scorer, RefiningScorer):
+            # Screened before the refiner is trained too, or it would learn a stray defect as good strip.
+            found = {one: patch_distances(network, memory, one) for one in track(frames.kept, "Screening frames")}
+            leave_out_odd_ones(memory, {frame: float(patches.max()) for frame, patches in found.items()})
+            usual = np.concatenate([found[frame] for frame in frames.kept])
+            scorer.distance_mean.fill_(max(float(usual.mean()), 1e-3))
+            scorer.distance_std.fill_(max(float(usual.std()), 1e-3))
+            pool = make_pool(network, frames, generator, settings.anomalies.pool, rng)
+            train_refiner(scorer, memory, pool, settings.training, rng)
+            if isinstance(scorer, BlendingScorer):
+                train_head(scorer, memory, pool, settings.training.head_steps, rng)
+                scorer.speck_level.fill_(speck_level(scorer, memory))
+        scored = score_frames(scorer, memory)
+        leave_out_odd_ones(memory, {frame: one.score for frame, one in scored.items()})
+
+    good = [scored[frame] for frame in frames.kept]
+    scores = np.array([one.score for one in good])
+    thresholds = Thresholds(
+        frame=frame_threshold(scores, settings.false_alarm_rate), pixel=float(np.median([one.map_peak for one in good]))
+    )
+    exposure = ExposureRange.of([exposure for one in good for exposure in one.exposures])
+    tile = frames.windows(frames.kept[int(np.argsort(scores)[len(scores) // 2])])[0]
+    damaged = damage(generator, rng, tile)[0]
+    return Learnt(detector.cpu().requires_grad_(False), memory.rows, thresholds, scores, exposure, tile, damaged)
