@@ -1,0 +1,3 @@
+from coilsight_cli.main import main
+
+main()

@@ -1,0 +1,42 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from coilsight.extras import needs
+from coilsight_cli import options
+from coilsight_cli.printing import print_recipe
+
+
+def fit(
+    good_dir: Annotated[Path, Argument(help="Frames of good strip, of one product and camera view.")],
+    out: Annotated[Path, Option(help="The recipe's folder. A recipe that is there is replaced.")],
+    preset: Annotated[str, Option(help="line, vqgnet, vit-query or mkd.")] = "line",
+    config: Annotated[Path | None, Option(help="A TOML file of settings that replace the preset's.")] = None,
+    false_alarm_rate: options.FalseAlarmRate = None,
+    mm_per_px_along: options.MmAlong = None,
+    mm_per_px_across: options.MmAcross = None,
+    bit_depth: options.BitDepth = None,
+    weights: Annotated[Path | None, Option(help="The backbone's weights, where the hub cannot be reached.")] = None,
+    seed: Annotated[int | None, Option(help="The same seed and frames give the same recipe.")] = None,
+) -> None:
+    """Learn a recipe from good frames."""
+    with needs("cpu,train"):
+        from coilsight_training.datasets import good_frames_in
+        from coilsight_training.presets import read_config, resolve
+
+        paths = good_frames_in(good_dir)
+        settings = resolve(
+            preset,
+            read_config(config) if config else {},
+            options.given(false_alarm_rate=false_alarm_rate, bit_depth=bit_depth, seed=seed),
+            options.given(mm_per_px_along=mm_per_px_along, mm_per_px_across=mm_per_px_across),
+            {"features": {"weights": str(weights)}} if weights else {},
+        )
+        from coilsight_training import fitting
+
+        recipe = fitting.fit(paths, out, settings, preset)
+    for path, why in recipe.manifest.left_out.items():
+        typer.echo(f"Left out {path}: {why}.")
+    print_recipe(recipe)

@@ -1,0 +1,41 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from coilsight.errors import InputError
+from coilsight.extras import needs
+from coilsight.folders import find_images
+from coilsight.frame import as_frame
+from coilsight.result import Result
+from coilsight_cli import options
+from coilsight_cli.pictures import Pictures
+from coilsight_cli.printing import exit_if_not_inspected, print_result
+
+
+def inspect(
+    recipe: options.RecipePath,
+    paths: options.Paths,
+    as_json: options.AsJson = False,
+    masks: Annotated[Path | None, Option(help="A folder for <stem>.png, 255 on defects.")] = None,
+    maps: Annotated[Path | None, Option(help="A folder for <stem>.npy, the anomaly map at the frame's size.")] = None,
+    overlays: options.Overlays = None,
+    engine: options.Engine = None,
+    bit_depth: options.BitDepth = None,
+) -> None:
+    """Inspect image files. Exits 0 when every file was read, whatever the verdicts."""
+    files = find_images(paths)
+    pictures = Pictures(files, masks=masks, maps=maps, overlays=overlays)
+    with needs("cpu"):
+        from coilsight.inspector import Inspector
+    inspector, failed = Inspector.load(recipe, engine=engine), 0
+    for path in files:
+        try:
+            frame = as_frame(path, bit_depth)
+        except InputError as error:
+            result, pixels, failed = Result(reason=str(error)), None, failed + 1
+        else:
+            result, pixels = inspector.inspect(frame, with_map=maps is not None), frame.pixels
+        pictures.write(path, pixels, result)
+        print_result(path, result, as_json)
+    exit_if_not_inspected(failed, len(files))

@@ -1,0 +1,1 @@
+"""The server: one bounded queue behind REST and gRPC."""

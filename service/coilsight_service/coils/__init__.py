@@ -1,0 +1,1 @@
+"""From frames to coils: what was inspected and found along each one."""
