@@ -177,7 +177,8 @@ def _request(source: FrameLike | FrameFile, options: Options) -> pb.InspectReque
     if isinstance(source, str | PathLike):
         source = FrameFile(source)
     if isinstance(source, FrameFile):
-        origin = origin_of(source) | {"frame_id": source.frame_id or printable_path(Path(source.path).name)}
+        origin = origin_of(source)
+        origin["frame_id"] = source.frame_id or printable_path(Path(source.path).name)
         return pb.InspectRequest(encoded=read_file(source.path), **origin, **options)
     frame = as_frame(source, options.get("bit_depth"))
     request = pb.InspectRequest(**origin_of(frame), **options)

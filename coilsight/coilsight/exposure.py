@@ -58,7 +58,7 @@ class ExposureRange:
     @classmethod
     def of(cls, seen: Sequence[Exposure]) -> "ExposureRange":
         columns = list(zip(*(vars(exposure).values() for exposure in seen), strict=True))
-        return cls(*(Exposure(*map(pick, columns)) for pick in (min, median, max)))
+        return cls(Exposure(*map(min, columns)), Exposure(*map(median, columns)), Exposure(*map(max, columns)))
 
     def objection(self, exposure: Exposure) -> str | None:
         if blindness := exposure.blindness():

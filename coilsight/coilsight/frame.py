@@ -1,6 +1,6 @@
 """One camera image, and where on the coil it was taken."""
 
-from dataclasses import dataclass, fields
+from dataclasses import InitVar, dataclass, fields
 from os import PathLike, fsencode
 from pathlib import Path
 from typing import Any
@@ -48,9 +48,10 @@ class Frame(Origin):
     """Gray 8-bit pixels, made so from RGB, RGBA or 16 bits. Rows follow each other along the strip."""
 
     pixels: Pixels
+    bit_depth: InitVar[int | None] = None
 
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "pixels", to_gray8(self.pixels))
+    def __post_init__(self, bit_depth: int | None) -> None:
+        object.__setattr__(self, "pixels", to_gray8(self.pixels, bit_depth))
 
     @classmethod
     def read(cls, path: str | PathLike[str], *, bit_depth: int | None = None, **origin: Any) -> "Frame":
@@ -83,4 +84,4 @@ def as_frame(source: FrameLike, bit_depth: int | None = None) -> Frame:
         return source
     if isinstance(source, str | PathLike):
         return Frame.read(source, bit_depth=bit_depth, frame_id=printable_path(Path(source).name))
-    return Frame(to_gray8(source, bit_depth))
+    return Frame(source, bit_depth)

@@ -14,7 +14,8 @@ from coilsight.stages import STAGES, Stage
 def join(recipe: Recipe, stages: Sequence[Stage] = STAGES) -> onnx.ModelProto:
     """The bank becomes a constant. What no stage makes is an input, and the last stage's outputs are the outputs."""
     inputs: dict[str, onnx.ValueInfoProto] = {}
-    made, nodes, constants = {"bank"}, [], [numpy_helper.from_array(recipe.bank(), "bank")]
+    nodes: list[onnx.NodeProto] = []
+    made, constants = {"bank"}, [numpy_helper.from_array(recipe.bank(), "bank")]
     for stage in stages:
         model = compose.add_prefix(onnx.load_from_string(recipe.read(stage.file)), f"{stage.name}/")
         own = {f"{stage.name}/{name}": name for name in (*stage.inputs, *stage.outputs)}

@@ -29,4 +29,4 @@ def from_run_lengths(counts: Sequence[int], height: int, width: int) -> Mask:
 
 
 def to_png(mask: Mask) -> bytes:
-    return cv2.imencode(".png", mask.view(np.uint8) * np.uint8(255))[1].tobytes()
+    return bytes(cv2.imencode(".png", mask.view(np.uint8) * np.uint8(255))[1])

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Self
 
+import numpy as np
 import safetensors.numpy
 from numpy.typing import NDArray
 from pydantic import Field, ValidationError
@@ -108,7 +109,7 @@ class Recipe:
 
     def good_scores(self) -> NDArray[Any]:
         """What the good frames scored in `fit`, as multiples of the threshold."""
-        return self.arrays(CALIBRATION)["scores"] / self.manifest.thresholds.frame
+        return np.asarray(self.arrays(CALIBRATION)["scores"] / self.manifest.thresholds.frame)
 
     def bank(self) -> bank.Rows:
         return bank.from_bytes(self.read(BANK))

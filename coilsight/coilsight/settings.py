@@ -49,7 +49,7 @@ class Bank(Strict):
     candidates: int = Field(100_000, ge=16)
     neighbours: int = Field(5, ge=1, le=16)
     neighbourhood: int = Field(9, ge=1, le=16)  # b of the reweighted score; 1 turns reweighting off
-    views: int = Field(160, ge=0)  # fewer tiles than this are made up with flipped and relit copies
+    views: int = Field(140, ge=0)  # tiles are made up to this with flipped and relit copies; a third more are cut
 
 
 class GalvaNet(Strict):

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-TAIL_FRACTION = 0.25
-MAX_TAIL = 100
+TAIL_FRACTION = 0.1
+MIN_TAIL, MAX_TAIL = 8, 100
 MIN_ALARMS_TO_COUNT = 10
 
 
@@ -22,7 +22,7 @@ def frame_threshold(scores: NDArray[Any], rate: float) -> float:
     gives the heavier tail of a Lomax distribution: the fewer the frames, the wider the margin.
     """
     ordered, count = np.sort(scores)[::-1].astype(float), len(scores)
-    tail = min(max(math.ceil(TAIL_FRACTION * count), 8), MAX_TAIL, count - 1)
+    tail = min(max(math.ceil(TAIL_FRACTION * count), MIN_TAIL), MAX_TAIL, count - 1)
     ratio = (tail + 1) / (count + 1) / rate
     if can_count(count, rate) or ratio <= 1:
         return float(ordered[max(0, math.floor(rate * (count + 1)) - 1)])

@@ -16,7 +16,9 @@ def set_fields(message: Message) -> dict[str, Any]:
 
 
 def to_reply(result: Result, mask: MaskForm) -> pb.InspectReply:
-    reply = pb.InspectReply(**result.to_dict("none") | {"verdict": f"VERDICT_{result.verdict.name}"})
+    fields = result.to_dict("none")
+    fields["verdict"] = f"VERDICT_{result.verdict.name}"
+    reply = pb.InspectReply(**fields)
     if result.mask is not None and mask == "rle":
         reply.mask.rle.size.extend(result.mask.shape)
         reply.mask.rle.counts.extend(result.run_lengths())

@@ -19,7 +19,7 @@ class Scorer(nn.Module):
 
     def on_grid(self, patches: Tensor) -> Tensor:
         """[B, N, C] as [B, C, rows, columns]."""
-        return patches.unflatten(1, self.grid).permute(0, 3, 1, 2)
+        return torch.unflatten(patches, 1, self.grid).permute(0, 3, 1, 2)
 
     def spots(self, anomaly_map: Tensor) -> Tensor:
         """The highest mean over 4×4 pixels in each cell of 8×8."""

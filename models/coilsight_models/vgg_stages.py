@@ -39,7 +39,8 @@ class VGGStages(nn.Module):
 
         No bias is learnt, in batch norm either: on frames that all look alike, a bias could match the teacher blindly.
         """
-        blocks, inputs = [], 3
+        blocks: list[nn.Sequential] = []
+        inputs = 3
         for width, (depth, matched) in zip(widths, VGG_BLOCKS, strict=True):
             block = nn.Sequential()
             for outputs in [width] * (depth - 1) + [matched if blocks else width]:

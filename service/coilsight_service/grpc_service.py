@@ -59,7 +59,7 @@ class Inspection(InspectionServicer):
                 except Exception as error:
                     reply = asyncio.Future()
                     reply.set_exception(error)
-                origin = {name: getattr(request, name) for name in ORIGIN_FIELDS if request.HasField(name)}  # type: ignore[arg-type]
+                origin = {name: getattr(request, name) for name in ORIGIN_FIELDS if request.HasField(name)}
                 owed.put_nowait((origin, reply))
 
         reader = asyncio.create_task(read())

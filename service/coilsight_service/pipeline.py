@@ -167,7 +167,11 @@ class Pipeline:
             passage.reply.set_result(reply)
 
     def _fail(self, passage: Passage, error: Exception) -> None:
-        self._loop.call_soon_threadsafe(lambda: passage.reply.done() or passage.reply.set_exception(error))
+        def fail() -> None:
+            if not passage.reply.done():
+                passage.reply.set_exception(error)
+
+        self._loop.call_soon_threadsafe(fail)
 
     def _expire(self, passage: Passage) -> None:
         limit_ms = 1000 * self.deadline_s(passage.query)

@@ -12,6 +12,7 @@ from coilsight.settings import describe
 
 NO_NUL = r"^[^\x00]*$"  # PostgreSQL stores no such text
 Name = Annotated[str, Field(min_length=1, max_length=256, pattern=NO_NUL)]
+PRINTABLE = r"^[^\x00-\x1f]*$"  # a coil's id must work in a URL's path
 PassNo = Annotated[int, Field(ge=0, lt=2**31)]
 Coordinate = Annotated[float, Field(ge=-1e7, le=1e7)]
 
@@ -31,7 +32,7 @@ class Query(BaseModel):
     stride: int | None = Field(None, description="Bytes from one raw row's start to the next.")
 
     frame_id: Name | None = None
-    coil_id: Name | None = None
+    coil_id: Annotated[str, Field(max_length=256, pattern=PRINTABLE)] | None = None
     pass_no: PassNo | None = None
     side: Name | None = None
     camera: Name | None = None

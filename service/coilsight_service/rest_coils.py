@@ -14,9 +14,9 @@ from coilsight_service.coils.recorder import Recorder
 from coilsight_service.coils.report import Coil, read_coil
 from coilsight_service.coils.spreadsheet import to_csv
 from coilsight_service.coils.tables import NO_PASS
-from coilsight_service.query import NO_NUL, PassNo
+from coilsight_service.query import PRINTABLE, PassNo
 
-CoilId = Annotated[str, Path(min_length=1, max_length=256, pattern=NO_NUL)]
+CoilId = Annotated[str, Path(min_length=1, max_length=256, pattern=PRINTABLE)]
 Limit = Annotated[int, Query(ge=1, le=1000)]
 
 

@@ -53,7 +53,7 @@ class Crops:
                 source, points = self._defects[rng.integers(len(self._defects))]
                 centre = points[rng.integers(len(points))]
             else:
-                source = self._sources[rng.integers(len(self._sources))]
+                source = self._sources[int(rng.integers(len(self._sources)))]
                 centre = rng.integers(source.pixels.shape)
             # A crop may run over the bottom and the right, where a padded tile's strip ends too.
             top, left = np.maximum(centre - rng.integers(side, size=2), 0)

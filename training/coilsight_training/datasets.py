@@ -32,7 +32,7 @@ class Labelled:
 def read_mask(path: Path) -> Mask:
     """Marked with 1 or with 255, with hard or soft borders."""
     pixels = Frame.read(path, bit_depth=16).pixels
-    return np.greater(pixels, pixels.max() / 2)
+    return np.asarray(pixels > pixels.max() / 2)
 
 
 def _kolektor(paths: list[Path]) -> list[Labelled]:

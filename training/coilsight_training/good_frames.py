@@ -78,7 +78,7 @@ class GoodFrames:
             pixels = self._read(path)
             if blindness := Exposure.measure(pixels).blindness():
                 self.left_out[path] = f"it is {blindness}"
-            elif (first := seen.setdefault(hashlib.sha1(pixels).digest(), path)) != path:
+            elif (first := seen.setdefault(hashlib.sha1(pixels.data).digest(), path)) != path:
                 self.left_out[path] = f"it is a copy of {first.name}"
             else:
                 self.paths.append(path)
@@ -119,15 +119,17 @@ class GoodFrames:
         correlation = self._fingerprints @ self._fingerprints[frame]
         correlation[frame] = np.inf
         closest = np.argsort(-correlation)[: max(1, len(self.paths) // 3)]
-        return closest[correlation[closest] > TWIN_CORRELATION]
+        return np.asarray(closest[correlation[closest] > TWIN_CORRELATION])
 
-    def varied_view(self, rng: Generator) -> View:
+    def varied_view(self, rng: Generator, cut_share: float = 0.15) -> View:
         """A tile as it might also have come: flipped, under another lamp, or cut short."""
         frame = self.kept[rng.integers(len(self.kept))]
         windows = self.windows(frame)
         pixels = windows[rng.integers(len(windows))][:: rng.choice([1, -1]), :: rng.choice([1, -1])]
-        if rng.random() < 0.15:
-            height, width = (rng.integers(side // 4, side) + 1 if rng.random() < 0.7 else side for side in pixels.shape)
+        if rng.random() < cut_share:
+            # Mostly short, as a coil's last frame is; at times narrow, as the strip beside an edge is.
+            halvings = rng.uniform(0, [5, 3]) * [(1, 0), (1, 0), (0, 1), (1, 0.5)][rng.integers(4)]
+            height, width = np.ceil(pixels.shape / 2**halvings).astype(int)
             pixels = pixels[:height, :width]
         gain = rng.uniform(0.7, 1.35) if rng.random() < 0.6 else 1.0
         return View(frame, np.asarray(cv2.convertScaleAbs(np.ascontiguousarray(pixels), alpha=gain), np.uint8))

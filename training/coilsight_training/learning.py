@@ -27,6 +27,9 @@ from coilsight_training.pretrained import pretrained
 from coilsight_training.progress import track
 from coilsight_training.refining import train_head, train_refiner
 
+# Outlines are drawn at the level that the highest point of a good frame's map stays under this often.
+PEAK_QUANTILE = 0.95
+
 
 @dataclass(frozen=True)
 class Learnt:
@@ -69,7 +72,8 @@ def learn(frames: GoodFrames, settings: Settings) -> Learnt:
     good = [scored[frame] for frame in frames.kept]
     scores = np.array([one.score for one in good])
     thresholds = Thresholds(
-        frame=frame_threshold(scores, settings.false_alarm_rate), pixel=float(np.median([one.map_peak for one in good]))
+        frame=frame_threshold(scores, settings.false_alarm_rate),
+        pixel=float(np.quantile([one.map_peak for one in good], PEAK_QUANTILE)),
     )
     exposure = ExposureRange.of([exposure for one in good for exposure in one.exposures])
     tile = frames.windows(frames.kept[int(np.argsort(scores)[len(scores) // 2])])[0]

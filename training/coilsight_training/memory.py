@@ -107,7 +107,7 @@ def build_memory(network: PatchFeatures, frames: GoodFrames, settings: Settings,
     views = [frames.varied_view(rng).pixels for _ in range(min(PROJECTION_VIEWS, 4 * len(frames.kept)))]
     fit_projection(network, views, settings.features.whitening)
     tiles = sum(len(frames.tiling(frame).places) for frame in frames.kept)
-    extra = max(settings.bank.views - tiles, settings.bank.views // 4)
+    extra, cut = max(settings.bank.views - tiles, settings.bank.views // 5), settings.bank.views // 3
     share = max(1, settings.bank.candidates // (tiles + extra))
     candidates, owners = [], []
 
@@ -120,8 +120,8 @@ def build_memory(network: PatchFeatures, frames: GoodFrames, settings: Settings,
     for frame in track(frames.kept, "Encoding frames"):
         features = torch.stack([add(frame, window) for window in frames.windows(frame)])
         np.save(spill / f"{frame}.npy", features.half().cpu().numpy())
-    for _ in track(range(extra), "Encoding variations"):
-        view = frames.varied_view(rng)
+    for cut_share in track([0.0] * extra + [1.0] * cut, "Encoding variations"):
+        view = frames.varied_view(rng, cut_share)
         add(view.frame, view.pixels)
     points = torch.cat(candidates)
     chosen = greedy_coreset(points, settings.bank.size)

@@ -20,8 +20,8 @@ def optimise(
     optimizer: Literal["adamw", "sgd"] = "adamw",
     weight_decay: float = 0.05,
 ) -> None:
-    """`loss_at` gives the next batch's loss, from the share of the schedule that is done. SGD is plain, as in VQGNet."""
-    network.train().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    """`loss_at` gives a loss, from the share of the schedule that is done. SGD is plain, as VQGNet has it."""
+    network.train().to(memory_format=torch.channels_last)
     stepper: torch.optim.Optimizer = (
         torch.optim.AdamW(network.parameters(), weight_decay=weight_decay, fused=True)
         if optimizer == "adamw"
@@ -34,6 +34,6 @@ def optimise(
         loss_at(done).backward()
         nn.utils.clip_grad_norm_(network.parameters(), 5.0)
         stepper.step()
-    network.eval().to(memory_format=torch.contiguous_format)  # type: ignore[call-overload]
+    network.eval().to(memory_format=torch.contiguous_format)
     if not all(parameter.isfinite().all() for parameter in network.parameters()):
         raise InputError(f"{description.lower()} diverged: lower its learning_rate")

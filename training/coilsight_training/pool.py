@@ -38,7 +38,7 @@ def make_generator(settings: Anomalies) -> AnomalyGenerator:
 def damage(generator: AnomalyGenerator, rng: Generator, pixels: Pixels) -> tuple[Pixels, Mask]:
     """Several defects of mixed sizes, and at times one that covers much of the tile."""
     side = max(math.sqrt(pixels.size), 32)
-    sizes = random_sizes(rng, int(rng.integers(2, 5 + side // 100)), max(5, side / 80), side / 3)
+    sizes = random_sizes(rng, int(rng.integers(2, 5 + int(side) // 100)), max(5, side / 80), side / 3)
     return generator.paint(rng, pixels, sizes + random_sizes(rng, int(rng.random() < 0.4), side / 3, 1.3 * side))
 
 

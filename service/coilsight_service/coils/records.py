@@ -76,4 +76,4 @@ def _crop(pixels: Pixels, result: Result, defect: Defect) -> bytes:
     picture = np.asarray(cv2.cvtColor(cv2.resize(pixels[window], (width, height)), cv2.COLOR_GRAY2BGR), np.uint8)
     covered = cv2.resize(result.mask[window] * np.uint8(255), (width, height), interpolation=cv2.INTER_AREA)
     draw_outline(picture, cv2.dilate(covered, np.ones((5, 5), np.uint8)) > 0, COLOURS[Verdict.DEFECT])
-    return cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, 85])[1].tobytes()
+    return bytes(cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, 85])[1])

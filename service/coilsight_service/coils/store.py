@@ -112,7 +112,7 @@ class CoilStore:
             end = {"coil_id": coil_id, "pass_no": NO_PASS if pass_no is None else pass_no, "length_m": length_m}
             connection.execute(self._upsert(ends), end)
 
-    def _rows(self, query: sql.Select[Any]) -> Sequence[sql.Row[Any]]:
+    def _rows(self, query: sql.Executable) -> Sequence[sql.Row[Any]]:
         with self._transaction() as connection:
             return connection.execute(query).all()
 

@@ -30,7 +30,7 @@ class Site:
     @cached_property
     def detail(self) -> Patch:
         """The patch without its shading."""
-        return self.patch - cv2.blur(self.patch, (DETAIL_PX, DETAIL_PX))
+        return np.asarray(self.patch - cv2.blur(self.patch, (DETAIL_PX, DETAIL_PX)))
 
     @cached_property
     def grain(self) -> float:
@@ -56,7 +56,7 @@ def gray(rng: Generator, site: Site) -> Patch:
 def texture(rng: Generator, site: Site) -> Patch:
     """VQGNet Eq. 13, from the user's pictures, or from ridged noise where there are none."""
     if site.textures:
-        picture = site.textures[rng.integers(len(site.textures))].astype(np.float32)
+        picture = site.textures[int(rng.integers(len(site.textures)))].astype(np.float32)
     else:
         field = perlin_noise(rng, 128, (int(rng.integers(2, 24)), int(rng.integers(2, 24))))
         picture = rng.uniform(40, 200) + rng.uniform(10, 70) * np.sin(field * rng.uniform(1, 12))
@@ -72,13 +72,13 @@ def gain(rng: Generator, site: Site) -> Patch:
 def noise(rng: Generator, site: Site) -> Patch:
     """A rough spot."""
     field = cv2.GaussianBlur(rng.standard_normal(site.patch.shape, np.float32), (0, 0), rng.uniform(0.5, 2.5))
-    return site.patch + field / float(field.std()) * rng.uniform(0.7, 2.5) * site.grain
+    return np.asarray(site.patch + field / float(field.std()) * rng.uniform(0.7, 2.5) * site.grain)
 
 
 def blur(rng: Generator, site: Site) -> Patch:
     """A polished or smeared spot."""
     smooth = cv2.GaussianBlur(site.patch, (0, 0), rng.uniform(2, 8))
-    return smooth + rng.uniform(-1, 1) * site.grain
+    return np.asarray(smooth + rng.uniform(-1, 1) * site.grain)
 
 
 def contrast(rng: Generator, site: Site) -> Patch:
@@ -90,7 +90,7 @@ def contrast(rng: Generator, site: Site) -> Patch:
 def moved(rng: Generator, site: Site) -> Patch:
     """The frame's own texture from elsewhere, turned: each part is normal, and the whole is not."""
     other = _window(rng, np.rot90(site.frame, int(rng.integers(4))), site.patch.shape)
-    return other + (site.patch.mean() - other.mean()) * rng.uniform(0.5, 1)
+    return np.asarray(other + (site.patch.mean() - other.mean()) * rng.uniform(0.5, 1))
 
 
 def _window(rng: Generator, picture: NDArray[np.generic], shape: tuple[int, ...]) -> Patch:
@@ -98,7 +98,7 @@ def _window(rng: Generator, picture: NDArray[np.generic], shape: tuple[int, ...]
         (rng.integers(max(1, have - want)) + np.arange(want)) % have
         for have, want in zip(picture.shape, shape, strict=True)
     )
-    return picture[np.ix_(rows, columns)].astype(np.float32)
+    return np.asarray(picture[np.ix_(rows, columns)], np.float32)
 
 
 FILLS: dict[str, Callable[[Generator, Site], Patch]] = {

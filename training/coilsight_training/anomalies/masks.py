@@ -18,7 +18,7 @@ def perlin_noise(rng: Generator, size: int, cells: tuple[int, int]) -> NDArray[n
 
     def fade(distance: NDArray[np.float64]) -> NDArray[np.float64]:
         t = 1 - np.abs(distance)
-        return t**3 * (t * (6 * t - 15) + 10)
+        return np.asarray(t**3 * (t * (6 * t - 15) + 10))
 
     noise = np.zeros((size, size), np.float32)
     for dy, dx in np.ndindex(2, 2):

@@ -17,7 +17,7 @@ def _spot(rng: Generator, surface: Surface) -> tuple[int, int]:
 
 
 def _offsets(surface: Surface, centre: tuple[float, float]) -> tuple[Surface, Surface]:
-    y, x = np.indices(surface.shape, np.float32, sparse=True)
+    y, x = np.arange(len(surface), dtype=np.float32)[:, None], np.arange(surface.shape[1], dtype=np.float32)
     return y - np.float32(centre[0]), x - np.float32(centre[1])
 
 
@@ -53,7 +53,7 @@ def oil_spot(rng: Generator, surface: Surface, size_px: float) -> Mask:
     reach = np.hypot(dy / rng.uniform(1, 1.6), dx) / (size_px / 2) + 0.13 * clouds(rng, surface.shape, size_px / 3)
     film = np.clip((1 - reach) * 12 + 0.5, 0, 1)
     surface *= 1 - rng.uniform(0.25, 0.42) * film - 0.15 * np.exp(-(((reach - 0.93) / 0.05) ** 2))
-    return np.less_equal(reach, 1)
+    return np.asarray(reach <= 1)
 
 
 def stripe(rng: Generator, surface: Surface, size_px: float) -> Mask:
@@ -63,7 +63,7 @@ def stripe(rng: Generator, surface: Surface, size_px: float) -> Mask:
     band = np.clip((1 - depth) * 4 + 0.5, 0, 1)
     tone = rng.choice([0.62, 1.4]) + 0.05 * np.sin(dy * 1.3)
     surface += 0.7 * band * (tone - surface)
-    return np.less_equal(depth, 1)
+    return np.asarray(depth <= 1)
 
 
 def notch_mark(rng: Generator, surface: Surface, size_px: float) -> Mask:

@@ -63,4 +63,4 @@ def photograph(rng: Generator, surface: Surface, *, lamp: float | None = None) -
     light = 1 + rng.uniform(-0.12, 0.12) * across + rng.uniform(-0.16, 0.06) * across**2
     light = light * (1 + 0.03 * clouds(rng, surface.shape, 300)) * (lamp or rng.uniform(105, 150))
     image = cv2.GaussianBlur((surface * light).astype(np.float32), (0, 0), 0.6)
-    return np.clip(image + 1.6 * rng.standard_normal(surface.shape, np.float32), 0, 255).astype(np.uint8)
+    return np.asarray(np.clip(image + 1.6 * rng.standard_normal(surface.shape, np.float32), 0, 255), np.uint8)

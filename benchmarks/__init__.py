@@ -1,0 +1,1 @@
+"""Every measured figure in docs/ comes from one of these. Run them with `python -m benchmarks [NAME...]`."""

@@ -1,0 +1,123 @@
+{{- $sqlite := not .Values.database.secret }}
+{{- if and $sqlite (or .Values.autoscaling.enabled (gt (int .Values.replicas) 1)) }}
+{{- fail "several replicas need PostgreSQL: set database.secret" }}
+{{- end }}
+{{- if not (or .Values.auth.secret .Values.auth.allowAnonymous) }}
+{{- fail "set auth.secret, or auth.allowAnonymous" }}
+{{- end }}
+{{- $key := not .Values.auth.allowAnonymous }}
+{{- $scheme := ternary "HTTP" "HTTPS" (empty .Values.tls.secret) }}
+apiVersion: apps/v1
+kind: Deployment
+{{ include "coilsight.metadata" (list . "") }}
+spec:
+  {{- if not .Values.autoscaling.enabled }}
+  replicas: {{ .Values.replicas }}
+  {{- end }}
+  progressDeadlineSeconds: 1500
+  strategy:
+    {{- if $sqlite }}
+    type: Recreate
+    {{- else if .Values.gpu }}
+    # The new pod needs the GPU that the old one holds.
+    rollingUpdate: {maxSurge: 0, maxUnavailable: 1}
+    {{- else }}
+    rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
+    {{- end }}
+  selector:
+    matchLabels: {{- include "coilsight.labels" . | nindent 6 }}
+  template:
+    metadata:
+      labels: {{- include "coilsight.labels" . | nindent 8 }}
+    spec:
+      # Service links would arrive as COILSIGHT_* variables, which the server refuses as unknown settings.
+      enableServiceLinks: false
+      automountServiceAccountToken: false
+      terminationGracePeriodSeconds: {{ add 15 (div (.Values.settings.deadline_ms | default 60000) 1000) }}
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 10001
+        fsGroup: 10001
+        seccompProfile: {type: RuntimeDefault}
+      imagePullSecrets: [{{ range .Values.image.pullSecrets }}{name: {{ quote . }}}, {{ end }}]
+      nodeSelector: {{ toJson .Values.nodeSelector }}
+      tolerations: {{ toJson .Values.tolerations }}
+      containers:
+        - name: coilsight
+          image: "{{ .Values.image.repository }}:{{ .Values.image.tag | default (printf "%s-%s" .Chart.AppVersion (ternary "gpu" "cpu" .Values.gpu)) }}"
+          ports:
+            - {name: http, containerPort: 8000}
+            - {name: grpc, containerPort: 50051}
+          env:
+            {{- if $key }}
+            - {name: COILSIGHT_API_KEY_FILE, value: /secrets/auth/api-key}
+            {{- else }}
+            - {name: COILSIGHT_ALLOW_ANONYMOUS, value: "true"}
+            {{- end }}
+            {{- if .Values.tls.secret }}
+            - {name: COILSIGHT_TLS_CERT, value: /secrets/tls/tls.crt}
+            - {name: COILSIGHT_TLS_KEY, value: /secrets/tls/tls.key}
+            {{- end }}
+            {{- with .Values.database.secret }}
+            - name: COILSIGHT_DATABASE
+              valueFrom:
+                secretKeyRef: {name: {{ quote . }}, key: url}
+            {{- end }}
+            {{- range $name, $value := .Values.settings }}
+            - {name: COILSIGHT_{{ upper $name }}, value: {{ ternary $value (int64 $value) (kindIs "string" $value) | quote }}}
+            {{- end }}
+          startupProbe:
+            httpGet: {path: /health/ready, port: http, scheme: {{ $scheme }}}
+            periodSeconds: 2
+            failureThreshold: 600  # a first start on a GPU compiles every recipe
+          readinessProbe:
+            httpGet: {path: /health/ready, port: http, scheme: {{ $scheme }}}
+            periodSeconds: 5
+            timeoutSeconds: 3
+          livenessProbe:
+            httpGet: {path: /health/live, port: http, scheme: {{ $scheme }}}
+            timeoutSeconds: 5
+          lifecycle:
+            preStop:
+              sleep: {seconds: 5}  # until the Services have stopped sending frames here
+          {{- $gpu := ternary (dict "limits" (dict "nvidia.com/gpu" 1)) dict .Values.gpu }}
+          resources: {{ merge (deepCopy .Values.resources) $gpu | toJson }}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          volumeMounts:
+            - {name: recipes, mountPath: /recipes, readOnly: true}
+            - {name: cache, mountPath: /cache}
+            - {name: tmp, mountPath: /tmp}
+            {{- if $sqlite }}
+            - {name: coils, mountPath: /data}
+            {{- end }}
+            {{- if $key }}
+            - {name: auth, mountPath: /secrets/auth, readOnly: true}
+            {{- end }}
+            {{- if .Values.tls.secret }}
+            - {name: tls, mountPath: /secrets/tls, readOnly: true}
+            {{- end }}
+      volumes:
+        - name: recipes
+          {{- .Values.recipes.volume | default (dict "persistentVolumeClaim" (dict "claimName" .Values.recipes.claimName)) | toYaml | nindent 10 }}
+        - name: cache
+          {{- with .Values.engineCache.claimName }}
+          persistentVolumeClaim: {claimName: {{ quote . }}}
+          {{- else }}
+          emptyDir: {}
+          {{- end }}
+        - {name: tmp, emptyDir: {}}
+        {{- if $sqlite }}
+        - name: coils
+          persistentVolumeClaim: {claimName: {{ include "coilsight.name" . }}-coils}
+        {{- end }}
+        {{- if $key }}
+        - name: auth
+          secret: {secretName: {{ quote .Values.auth.secret }}}
+        {{- end }}
+        {{- with .Values.tls.secret }}
+        - name: tls
+          secret: {secretName: {{ quote . }}}
+        {{- end }}

@@ -1,0 +1,48 @@
+image:
+  repository: coilsight
+  tag: ""  # by default <appVersion>-gpu or <appVersion>-cpu
+  pullSecrets: []
+
+gpu: true
+replicas: 1  # more than one needs database.secret
+
+recipes:
+  # Any volume source that holds a folder for each recipe.
+  volume: {}
+  claimName: coilsight-recipes  # used when `volume` is empty
+
+# Compiled engines. On a claim they outlive the pod, which saves compiling at the next start.
+engineCache:
+  claimName: ""
+
+auth:
+  secret: coilsight-api-key  # with the key `api-key`
+  allowAnonymous: false
+
+tls:
+  secret: ""  # of type kubernetes.io/tls
+
+database:
+  secret: ""  # with the key `url`, for PostgreSQL. Without it, SQLite on a claim that outlives the release.
+  size: 20Gi
+  storageClassName: ""
+
+# Further `coilsight serve` options, such as {engine: onnx-cuda, queue_size: 128}.
+settings: {}
+
+resources:
+  requests: {cpu: 2, memory: 4Gi}
+nodeSelector: {}
+tolerations: []
+
+service:
+  type: ClusterIP
+
+autoscaling:
+  enabled: false  # needs an adapter that offers coilsight_queue_depth as a pod metric
+  maxReplicas: 4
+  queueDepth: 16
+
+monitoring:
+  enabled: false  # needs the Prometheus Operator
+  labels: {}

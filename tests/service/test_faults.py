@@ -1,0 +1,166 @@
+"""Overload, bad clients and bad engines. A gate holds the engine, so that nothing here depends on its speed."""
+
+import itertools
+import socket
+import time
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from dataclasses import replace
+
+import grpc
+import numpy as np
+import pytest
+
+from coilsight import Client, Frame
+from coilsight.v1 import inspection_pb2 as pb
+from tests.support import covers, eventually, good_frame, raw_request, server_thread, with_spot
+
+GOOD = good_frame()
+
+
+@pytest.fixture
+def held(tmp_path):
+    """A server with a queue of 8, whose engine waits until `held.engine.open` is set."""
+    with server_thread(tmp_path, queue_size=8, hang_s=30) as server:
+        server.engine = server.gate(max_batch=4)
+        server.engine.open.clear()
+        yield server
+        server.engine.open.set()
+
+
+def queued(server, count):
+    eventually(lambda: server.metric("coilsight_queue_depth") == count)
+
+
+def test_the_excess_is_refused_at_once_and_the_rest_is_batched(held):
+    with ThreadPoolExecutor(12) as threads:
+        replies = as_completed([threads.submit(held.post, GOOD) for _ in range(12)])
+        refused = [future.result() for future in itertools.islice(replies, 8)]
+        assert {(reply.status_code, reply.headers["retry-after"]) for reply in refused} == {(503, "1")}
+        assert [held.http.get(f"/health/{probe}").status_code for probe in ("live", "ready")] == [200, 200]
+        held.engine.open.set()
+        assert [future.result().json()["verdict"] for future in replies] == ["ok"] * 4
+    assert sum(held.engine.batches) == 4
+    assert max(held.engine.batches) > 1
+    assert held.metric("coilsight_rejections_total", reason="overloaded") == 8
+
+
+def test_a_flooding_stream_is_slowed_and_starves_no_one(held):
+    large, sent = raw_request(good_frame(0, (128, 128))), itertools.count()
+    large.MergeFromString(b"\xfa\x7f\x80\x80\x08" + bytes(2**17))  # an unknown field, to fill the transport's windows
+    flood = held.stub.InspectStream(large for _ in zip(range(3000), sent, strict=False))
+    queued(held, 4)
+    with pytest.raises(grpc.RpcError) as error:
+        held.stub.Inspect(raw_request(GOOD))
+    assert error.value.code() == grpc.StatusCode.RESOURCE_EXHAUSTED
+    with ThreadPoolExecutor(1) as thread:
+        other = thread.submit(held.post, GOOD)
+        queued(held, 5)
+        time.sleep(0.5)
+        assert next(sent) < 1000
+        held.engine.open.set()
+        assert other.result().json()["verdict"] == "ok"
+    assert {reply.verdict for reply in itertools.islice(flood, 100)} == {pb.VERDICT_OK}
+    flood.cancel()
+    queued(held, 0)
+
+
+def test_clients_take_turns_even_within_one_large_frame(tmp_path):
+    with server_thread(tmp_path) as server, ThreadPoolExecutor(2) as threads:
+        engine, order = server.gate(), []
+        run = engine.run
+        engine.run = lambda tiles: order.append(tiles[0].shape) or run(tiles)
+        engine.open.clear()
+        replies = [threads.submit(server.post, good_frame(0, (128, 2000)), camera="wide")]
+        eventually(lambda: order)
+        replies.append(threads.submit(server.post, GOOD[:64], camera="small"))
+        queued(server, 2)
+        time.sleep(0.3)
+        engine.open.set()
+        assert [reply.result().status_code for reply in replies] == [200, 200]
+    assert order.index((64, 128)) <= 2 < 15 < len(order)
+
+
+def test_expired_and_cancelled_frames_are_not_computed(held):
+    first = held.stub.Inspect.future(raw_request(GOOD))
+    eventually(lambda: held.engine.batches)
+    cancelled = held.stub.Inspect.future(raw_request(GOOD))
+    queued(held, 2)
+    cancelled.cancel()
+    assert held.post(GOOD, deadline_ms=50).status_code == 504
+    (late,) = held.stub.InspectStream(iter([raw_request(GOOD, deadline_ms=50)]))
+    assert (late.verdict, "deadline" in late.reason) == (pb.VERDICT_UNDECIDED, True)
+    queued(held, 1)
+    held.engine.open.set()
+    assert first.result().verdict == pb.VERDICT_OK
+    assert held.post(GOOD).status_code == 200
+    assert held.engine.batches == [1, 1]
+
+
+def test_every_frame_gets_its_own_result_among_unruly_clients(tmp_path, recipe_copy, inspector):
+    (recipe_copy.parent / "other").symlink_to(recipe_copy)
+    shapes = [(128, 128), (64, 100), (150, 300)]
+    frames = [with_spot(good_frame(n, shapes[n % 3]), 4 + 3 * n, 20) for n in range(24)]
+    expected = [inspector.inspect(frame).score for frame in frames]
+
+    def camera(number):
+        recipe, turn = ("galv", "other")[number % 2], np.roll(range(24), 5 * number)
+        with Client(server.address) as client:
+            results = client.stream((Frame(frames[n], frame_id=f"{number}-{n}") for n in turn), recipe=recipe)
+            for n, result in zip(turn, results, strict=True):
+                assert (result.frame_id, result.recipe, result.score) == (
+                    f"{number}-{n}",
+                    recipe,
+                    pytest.approx(expected[n], rel=1e-4),
+                )
+                assert covers(result.defects[0], 10 + 3 * n, 26)
+
+    with server_thread(tmp_path, recipe_copy.parent) as server, ThreadPoolExecutor(8) as threads:
+        for name in ("galv", "other"):
+            server.gate(name, max_batch=4)
+        never_read = server.stub.InspectStream(itertools.repeat(raw_request(GOOD, recipe="galv", mask="png"), 300))
+        with socket.create_connection(("127.0.0.1", server.http_port)) as slow:
+            slow.sendall(b"POST /v1/inspect?recipe=galv HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9999\r\n\r\nabc")
+            cameras = [threads.submit(camera, number) for number in range(8)]
+            for _ in range(30):
+                server.stub.Inspect.future(raw_request(GOOD, recipe="other")).cancel()
+            for one in cameras:
+                one.result()
+        never_read.cancel()
+        queued(server, 0)
+
+
+def test_a_stalled_upload_gives_up_its_place(tmp_path):
+    with (
+        server_thread(tmp_path, deadline_ms=200) as server,
+        socket.create_connection(("127.0.0.1", server.http_port)) as slow,
+    ):
+        slow.sendall(b"POST /v1/inspect HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9999\r\n\r\nabc")
+        assert slow.recv(100).startswith(b"HTTP/1.1 408")
+        queued(server, 0)
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [lambda _: 1 / 0, lambda _: [], lambda scores: [replace(one, spots=one.spots * np.nan) for one in scores]],
+    ids=["throws", "answers nothing", "NaN"],
+)
+def test_a_faulty_engine_never_yields_ok_and_the_server_recovers(server, spoil):
+    engine = server.gate()
+    sound, engine.spoil = engine.spoil, spoil
+    reply = server.post(good_frame(0, (128, 400)))
+    assert reply.status_code == 500 or reply.json()["verdict"] == "undecided"
+    assert [one.verdict for one in server.stub.InspectStream(iter([raw_request(GOOD)] * 2))] == [
+        pb.VERDICT_UNDECIDED
+    ] * 2
+    engine.spoil = sound
+    assert server.post(GOOD).json()["verdict"] == "ok"
+
+
+def test_a_hung_engine_fails_liveness(tmp_path):
+    with server_thread(tmp_path, hang_s=0.2) as server:
+        engine = server.gate()
+        engine.open.clear()
+        assert server.post(GOOD, deadline_ms=500).status_code == 504
+        assert [server.http.get(f"/health/{probe}").status_code for probe in ("live", "ready")] == [503, 503]
+        engine.open.set()
+        eventually(lambda: server.http.get("/health/live").status_code == 200)
