@@ -21,9 +21,18 @@ class Findings:
     count: int = 0
 
 
-def enlarge(cells: NDArray[np.generic], factor: int, shape: tuple[int, ...]) -> NDArray[np.uint8]:
-    large = cv2.resize(cells.view(np.uint8), None, fx=factor, fy=factor, interpolation=cv2.INTER_NEAREST)
-    return np.asarray(large[: shape[0], : shape[1]], np.uint8)
+def _in_pixels(cells: Mask, shape: tuple[int, ...]) -> Mask:
+    large = cv2.resize(cells.view(np.uint8), None, fx=MAP_STRIDE, fy=MAP_STRIDE, interpolation=cv2.INTER_NEAREST)
+    return np.asarray(large[: shape[0], : shape[1]].view(bool))
+
+
+def _cells_under(spots: Mask, shape: tuple[int, ...]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """Rows and columns in a map of that shape."""
+    rows, columns = (
+        CELL * np.array(np.nonzero(spots))[:, :, None] + np.indices((CELL, CELL)).reshape(2, 1, -1)
+    ).reshape(2, -1)
+    within = (rows < shape[0]) & (columns < shape[1])
+    return rows[within], columns[within]
 
 
 def outline(spots: Map, raised: Mask, shape: tuple[int, ...], min_area_px: int, max_defects: int | None) -> Findings:
@@ -32,7 +41,7 @@ def outline(spots: Map, raised: Mask, shape: tuple[int, ...], min_area_px: int, 
     Spots with no such region are their own outline, so that a frame over the threshold always has a defect to show.
     """
     hot = spots > THRESHOLD
-    rows, columns = np.nonzero(enlarge(hot, CELL, raised.shape))  # map cells under hot spots
+    rows, columns = _cells_under(hot, raised.shape)
     count, groups = cv2.connectedComponents(hot.view(np.uint8))
     group = groups[rows // CELL, columns // CELL]
     bare = np.bincount(group[raised[rows, columns]], minlength=count)[group] == 0
@@ -60,7 +69,7 @@ def outline(spots: Map, raised: Mask, shape: tuple[int, ...], min_area_px: int, 
     mask = np.zeros(shape, bool)
     if not kept.any():
         return Findings(float(spots.max(initial=0, where=~hot)), mask)
-    mask[y : y + size[0], x : x + size[1]] = enlarge(kept[labels], MAP_STRIDE, size).view(bool)
+    mask[y : y + size[0], x : x + size[1]] = _in_pixels(kept.take(labels), size)
     worst = np.flatnonzero(kept)[np.argsort(-scores[kept], kind="stable")]
     defects = []
     for label in worst[:max_defects]:

@@ -10,6 +10,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+import cv2
+
 from coilsight.engines import default_engine, engine_kind
 from coilsight.frame import Frame, origin_of
 from coilsight.inspector import Inspector, Plan
@@ -63,6 +65,7 @@ class Pipeline:
         self.accepting = False
         self._loop = asyncio.get_running_loop()
         self._batcher = Batcher(engine_kind(engine).lanes, self.metrics)
+        cv2.setNumThreads(1)  # frames run side by side already, and OpenCV's own threads would spin between them
         self._pool = ThreadPoolExecutor(min(8, os.cpu_count() or 1) + 1, "pixels")
 
     @property

@@ -22,7 +22,7 @@ class Query(BaseModel):
 
     recipe: Name | None = Field(None, description="May be left out when the server has one recipe.")
     mask: MaskForm = Field("rle", description="COCO's uncompressed run lengths, a base64 PNG, or none.")
-    max_defects: int = Field(100, ge=0, description="How many defects to list, worst first.")
+    max_defects: int = Field(100, ge=1, description="How many defects to list, worst first.")
     bit_depth: int | None = Field(None, ge=8, le=16, description="How many bits of a 16-bit pixel carry data.")
     deadline_ms: float | None = Field(None, gt=0, le=3_600_000, description="A later result is refused instead.")
 

@@ -80,7 +80,7 @@ def test_a_simulated_coil_shows_its_scratch_its_roll_and_its_gap(tmp_path, url):
 def test_two_servers_share_a_coil_and_a_resent_frame_counts_once(tmp_path, url):
     def send(server, number, frame, **more):
         server.post(
-            frame, coil_id="C", position_m=number * STEP_M, offset_mm=0, max_defects=0, **{"side": "top"} | more
+            frame, coil_id="C", position_m=number * STEP_M, offset_mm=0, max_defects=1, **{"side": "top"} | more
         )
         return server.http.get("/v1/coils/C").json()
 

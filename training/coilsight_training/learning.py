@@ -28,7 +28,7 @@ from coilsight_training.progress import track
 from coilsight_training.refining import train_head, train_refiner
 
 # Outlines are drawn at the level that the highest point of a good frame's map stays under this often.
-PEAK_QUANTILE = 0.95
+PEAK_QUANTILE = 0.85
 
 
 @dataclass(frozen=True)
