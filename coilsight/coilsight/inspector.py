@@ -105,7 +105,8 @@ class Inspector:
         )
         if plan.objection:
             return undecided
-        spots = plan.tiling.stitch([tile.spots for tile in scores], SPOT_STRIDE) / np.float32(manifest.thresholds.frame)
+        allowed = [manifest.cuts.apply(one.spots, tile.shape) for one, tile in zip(scores, plan.tiles, strict=True)]
+        spots = plan.tiling.stitch(allowed, SPOT_STRIDE) / np.float32(manifest.thresholds.frame)
         if not np.isfinite(spots).all():
             return replace(undecided, reason="the score is not finite: the engine or its device is at fault")
 

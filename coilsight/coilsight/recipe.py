@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from pydantic import Field, ValidationError
 
 from coilsight import bank
+from coilsight.cuts import CutAllowance
 from coilsight.errors import InputError, RecipeError
 from coilsight.exposure import ExposureRange
 from coilsight.settings import Settings, Strict, describe
@@ -44,6 +45,7 @@ class Manifest(Strict):
     grid: tuple[int, int]  # rows and columns of patches in a tile
     min_background_px: int | None  # see find_strip
     thresholds: Thresholds
+    cuts: CutAllowance
     exposure: ExposureRange
     left_out: dict[str, str] = Field(default_factory=dict)  # training frame: why
     checksums: dict[Annotated[str, Field(pattern=r"^\w+\.\w+$")], str] = Field(default_factory=dict)

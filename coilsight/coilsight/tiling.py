@@ -22,6 +22,11 @@ def cells(length_px: int, stride: int) -> int:
     return -(-length_px // stride)
 
 
+def spots_on_strip(shape: Sequence[int]) -> tuple[slice, slice]:
+    """Those of a padded tile's spots that show any of a window of that shape."""
+    return slice(cells(shape[0], SPOT_STRIDE)), slice(cells(shape[1], SPOT_STRIDE))
+
+
 @dataclass(frozen=True)
 class Span:
     """A tile along one axis: the pixels that it sees, and those of them that it answers for."""
@@ -64,6 +69,9 @@ class Tiling:
         self.frame = frame
         across = [span for part in ([range(frame[1])] if columns is None else columns) for span in spans(part, tile[1])]
         self.places = list(product(spans(range(frame[0]), tile[0]), across))
+
+    def shapes(self) -> list[tuple[int, int]]:
+        return [(y.stop - y.start, x.stop - x.start) for y, x in self.places]
 
     def windows(self, pixels: Pixels) -> list[Pixels]:
         """Each tile's pixels before padding, as views."""

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from coilsight_service.coils.gaps import find_gaps
-from coilsight_service.coils.merging import REACH_MM, merge
+from coilsight_service.coils.merging import REACH_MM, merge, with_fade
 from coilsight_service.coils.periods import find_periods
 
 
@@ -17,6 +17,11 @@ def test_merging_joins_exactly_the_boxes_that_a_chain_connects(parts):
     connected = np.linalg.matrix_power((near & near.T).astype(float), 32) > 0
     labels = merge(boxes)
     assert np.array_equal(labels[:, None] == labels, connected)
+
+
+def test_a_scratch_is_joined_across_a_faint_stretch_and_two_spots_are_not():
+    boxes = np.array([[0, 200, 50, 53], [230, 400, 52, 55], [0, 8, 300, 308], [20, 28, 300, 308]], float)
+    assert merge(with_fade(boxes)).tolist() == [0, 0, 2, 3]
 
 
 @given(st.lists(st.sampled_from(["seen", "missed", "undecided"]), max_size=20))

@@ -1,24 +1,28 @@
 """Scores the good frames as if each were new, to find the odd ones and to set the thresholds."""
 
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 import torch
+from numpy.random import Generator
 from numpy.typing import NDArray
 
+from coilsight.cuts import HALVINGS, CutAllowance
 from coilsight.exposure import Exposure
-from coilsight.tiling import MAP_STRIDE, SPOT_STRIDE, cells
+from coilsight.tiling import MAP_STRIDE, SPOT_STRIDE, spots_on_strip
 from coilsight_models.patch_features import PatchFeatures
 from coilsight_models.refined_scoring import BlendingScorer
 from coilsight_models.scoring import Scorer, distances
 from coilsight_training.device import tile_inputs
-from coilsight_training.memory import Memory, patches_on_strip
+from coilsight_training.memory import Memory, encode, patches_on_strip
 from coilsight_training.progress import track
 
 ODD_SPREADS = 6.0
 ODD_FRACTION = 0.02
 MIN_FRAMES_TO_SCREEN = 8
 SPECK_FRAMES = 64
+CUTS_A_SIZE = 3
 
 
 @dataclass(frozen=True)
@@ -49,7 +53,7 @@ def leave_out_odd_ones(memory: Memory, scores: dict[int, float]) -> None:
 def patch_distances(network: PatchFeatures, memory: Memory, frame: int) -> NDArray[np.float32]:
     features = memory.features_of(frame)
     tiles = distances(features, *memory.search_without(frame, features)).cpu()
-    shapes = [(y.stop - y.start, x.stop - x.start) for y, x in memory.frames.tiling(frame).places]
+    shapes = memory.frames.tiling(frame).shapes()
     return torch.cat(
         [tile[patches_on_strip(network, shape)] for tile, shape in zip(tiles, shapes, strict=True)]
     ).numpy()
@@ -82,7 +86,27 @@ def speck_level(scorer: BlendingScorer, memory: Memory) -> float:
         features, window = memory.features_of(frame)[:1], memory.frames.windows(frame)[0]
         deviation = scorer.deviation(features, *memory.search_without(frame, features))
         specks = scorer.masks(*tile_inputs([window], scorer.tile), deviation)[1]
-        peaks.append(
-            float(specks[0, : cells(window.shape[0], SPOT_STRIDE), : cells(window.shape[1], SPOT_STRIDE)].max())
-        )
+        peaks.append(float(specks[0][spots_on_strip(window.shape)].max()))
     return float(np.quantile(peaks, 0.85))
+
+
+@torch.no_grad()
+def cut_allowance(
+    network: PatchFeatures, scorer: Scorer, memory: Memory, scores: NDArray[np.float64], rng: Generator
+) -> CutAllowance:
+    """Cuts good tiles to each size, and brings their mean score down to the whole frames' upper quartile."""
+    frames = memory.frames
+    shapes = [shape for frame in frames.kept for shape in frames.tiling(frame).shapes()]
+    whole = np.quantile(shapes, 0.05, axis=0, method="higher")
+
+    def score(halvings: tuple[float, float]) -> float:
+        frame, (height, width) = int(rng.choice(frames.kept)), np.ceil(whole / 2 ** np.array(halvings)).astype(int)
+        window = frames.windows(frame)[0][:height, :width]
+        features = encode(network, window)[None]
+        spots = scorer(*tile_inputs([window], scorer.tile), features, *memory.search_without(frame, features))[1]
+        return float(spots[0][spots_on_strip(window.shape)].max())
+
+    sizes = track(list(product(*HALVINGS))[1:], "Calibrating cut frames")
+    means = np.array([0, *(np.mean([score(size) for _ in range(CUTS_A_SIZE)]) for size in sizes)])
+    excess = np.maximum(means - np.quantile(scores, 0.75), 0).reshape(len(HALVINGS[0]), -1).round(4)
+    return CutAllowance((int(whole[0]), int(whole[1])), tuple(map(tuple, excess.tolist())))

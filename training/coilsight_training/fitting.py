@@ -43,6 +43,7 @@ def fit(paths: Sequence[Path], out: Path, settings: Settings, preset: str = "lin
         grid=learnt.detector.features.grid,
         min_background_px=frames.min_background_px,
         thresholds=learnt.thresholds,
+        cuts=learnt.cuts,
         exposure=learnt.exposure,
         left_out={printable_path(path): why for path, why in frames.left_out.items()},
     )

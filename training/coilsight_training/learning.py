@@ -9,6 +9,7 @@ import torch
 from numpy.typing import NDArray
 
 from coilsight.bank import Rows
+from coilsight.cuts import CutAllowance
 from coilsight.exposure import ExposureRange
 from coilsight.pixels import Pixels
 from coilsight.recipe import Thresholds
@@ -17,7 +18,7 @@ from coilsight.thresholds import frame_threshold
 from coilsight_models.detector import Detector, build_detector
 from coilsight_models.refined_scoring import BlendingScorer, RefiningScorer
 from coilsight_models.vgg_stages import VGGStages
-from coilsight_training.calibration import leave_out_odd_ones, patch_distances, score_frames, speck_level
+from coilsight_training.calibration import cut_allowance, leave_out_odd_ones, patch_distances, score_frames, speck_level
 from coilsight_training.device import training_device
 from coilsight_training.distillation import distil
 from coilsight_training.good_frames import GoodFrames
@@ -36,6 +37,7 @@ class Learnt:
     detector: Detector
     bank: Rows
     thresholds: Thresholds
+    cuts: CutAllowance
     scores: NDArray[np.float64]
     exposure: ExposureRange
     good_tile: Pixels
@@ -68,9 +70,10 @@ def learn(frames: GoodFrames, settings: Settings) -> Learnt:
                 scorer.speck_level.fill_(speck_level(scorer, memory))
         scored = score_frames(scorer, memory)
         leave_out_odd_ones(memory, {frame: one.score for frame, one in scored.items()})
+        good = [scored[frame] for frame in frames.kept]
+        scores = np.array([one.score for one in good])
+        cuts = cut_allowance(network, scorer, memory, scores, rng)
 
-    good = [scored[frame] for frame in frames.kept]
-    scores = np.array([one.score for one in good])
     thresholds = Thresholds(
         frame=frame_threshold(scores, settings.false_alarm_rate),
         pixel=float(np.quantile([one.map_peak for one in good], PEAK_QUANTILE)),
@@ -78,4 +81,4 @@ def learn(frames: GoodFrames, settings: Settings) -> Learnt:
     exposure = ExposureRange.of([exposure for one in good for exposure in one.exposures])
     tile = frames.windows(frames.kept[int(np.argsort(scores)[len(scores) // 2])])[0]
     damaged = damage(generator, rng, tile)[0]
-    return Learnt(detector.cpu().requires_grad_(False), memory.rows, thresholds, scores, exposure, tile, damaged)
+    return Learnt(detector.cpu().requires_grad_(False), memory.rows, thresholds, cuts, scores, exposure, tile, damaged)

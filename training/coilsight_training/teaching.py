@@ -18,7 +18,7 @@ from coilsight.recipe import BANK, CALIBRATION, REFERENCE, Recipe
 from coilsight.self_test import reference_file
 from coilsight.settings import changed
 from coilsight.thresholds import frame_threshold
-from coilsight.tiling import SPOT_STRIDE, cells
+from coilsight.tiling import spots_on_strip
 from coilsight_training.progress import track
 
 MARGIN = 0.9  # a taught tile must end this far below the threshold
@@ -34,11 +34,11 @@ class Taught:
 def _teach_tile(engine: OnnxCpuEngine, recipe: Recipe, tile: Pixels, threshold: float) -> bool:
     """Adds only the patches at and around the spots that alarm, so that the rest of the frame teaches nothing."""
     manifest, known = recipe.manifest, np.zeros(recipe.manifest.grid, bool)
-    on_strip = np.s_[: cells(tile.shape[0], SPOT_STRIDE), : cells(tile.shape[1], SPOT_STRIDE)]
+    on_strip = spots_on_strip(tile.shape)
     for _ in range(MAX_ROUNDS):
         tensors = engine.tensors([tile])
         hot = np.zeros_like(tensors["spots"][0])
-        hot[on_strip] = tensors["spots"][0][on_strip] > MARGIN * threshold
+        hot[on_strip] = manifest.cuts.apply(tensors["spots"][0], tile.shape)[on_strip] > MARGIN * threshold
         if not hot.any():
             return True
         patches = cv2.resize(hot, manifest.grid[::-1], interpolation=cv2.INTER_AREA) > 0
@@ -46,7 +46,7 @@ def _teach_tile(engine: OnnxCpuEngine, recipe: Recipe, tile: Pixels, threshold: 
         # A distance is the mean over several neighbours, so one copy would not bring it down.
         rows = np.repeat(tensors["features"][0][(wanted & ~known).ravel()], manifest.settings.bank.neighbours, 0)
         engine.bank, known = np.concatenate([engine.bank, rows]), wanted
-    return bool(engine.tensors([tile])["spots"][0][on_strip].max() <= threshold)
+    return bool(manifest.cuts.apply(engine.run([tile])[0].spots, tile.shape)[on_strip].max() <= threshold)
 
 
 def teach(

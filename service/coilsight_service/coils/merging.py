@@ -4,7 +4,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 REACH_MM = 5.0
+FADE_SHARE, MAX_FADE_MM = 0.25, 25.0
 PARTS_AT_ONCE = 1024
+
+
+def with_fade(boxes: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Lengthens the boxes that are far longer than wide: a scratch fades in and out, and is still one scratch."""
+    length, width = boxes[:, 1] - boxes[:, 0], boxes[:, 3] - boxes[:, 2]
+    fade = np.clip(FADE_SHARE * (length - 2 * width), 0, MAX_FADE_MM)
+    return np.asarray(boxes + fade[:, None] * [-1, 1, 0, 0])
 
 
 def merge(boxes: NDArray[np.float64]) -> NDArray[np.intp]:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from coilsight_service.coils.gaps import find_gaps
-from coilsight_service.coils.merging import merge
+from coilsight_service.coils.merging import merge, with_fade
 from coilsight_service.coils.periods import find_periods
 from coilsight_service.coils.store import CoilStore
 from coilsight_service.coils.tables import NO_PASS
@@ -116,7 +116,7 @@ def _join(parts: Sequence[Any]) -> tuple[list[CoilDefect], list[Repeat]]:
         np.array(columns[name], float)
         for name in ("position_m", "offset_mm", "length_mm", "width_mm", "area_mm2", "area_px", "score")
     )
-    labels = merge(np.stack([1000 * position, 1000 * position + length, offset, offset + width], 1))
+    labels = merge(with_fade(np.stack([1000 * position, 1000 * position + length, offset, offset + width], 1)))
     order = np.lexsort((-score, labels))
     starts = np.flatnonzero(np.diff(labels[order], prepend=-1))
     counts, worst = np.diff(starts, append=len(order)), order[starts]
