@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Plan:
-    """A frame made ready for the engine. One that cannot be judged has an objection and no tiles."""
+    """A frame made ready. With an objection it cannot be `ok`, and some or all of its tiles are left out."""
 
     frame: Frame
     strip: Strip
@@ -79,13 +79,19 @@ class Inspector:
         windows = tiling.windows(frame.pixels)
         # Tile by tile, because the networks see each tile at unit brightness, and so would miss one that is dark.
         exposures = [Exposure.measure(window) for window in windows]
-        objection = None if windows else "the frame shows no strip, outside the columns that the recipe ignores"
+        objection, judged = (
+            None if windows else "the frame shows no strip, outside the columns that the recipe ignores",
+            [],
+        )
         for (y, x), exposure in zip(tiling.places, exposures, strict=True):
             if fault := manifest.exposure.objection(exposure):
                 part = "the frame" if len(windows) == 1 else f"the tile at x={x.start}, y={y.start}"
-                objection = f"{part} is {fault}"
-                break
-        return Plan(frame, strip, tiling, [] if objection else windows, exposures, objection)
+                objection = objection or f"{part} is {fault}"
+            else:
+                judged.append((y, x))
+        # A hole or a weld can darken some tiles, and the rest may show it. With most off, the camera is at fault.
+        tiling.places = judged if 2 * len(judged) > len(windows) else []
+        return Plan(frame, strip, tiling, tiling.windows(frame.pixels), exposures, objection)
 
     def conclude(
         self, plan: Plan, scores: Sequence[TileScores], *, max_defects: int | None = None, with_map: bool = False
@@ -103,7 +109,7 @@ class Inspector:
             recipe_version=manifest.version,
             **origin_of(plan.frame),
         )
-        if plan.objection:
+        if not plan.tiles:
             return undecided
         allowed = [manifest.cuts.apply(one.spots, tile.shape) for one, tile in zip(scores, plan.tiles, strict=True)]
         spots = plan.tiling.stitch(allowed, SPOT_STRIDE) / np.float32(manifest.thresholds.frame)
@@ -119,14 +125,17 @@ class Inspector:
                 )
             if with_map:
                 anomaly_map = _full_size(coarse / np.float32(manifest.thresholds.pixel), shape)
+        if plan.objection and not found.count:
+            return undecided
         return replace(
             undecided,
+            reason=None,
             verdict=Verdict.DEFECT if found.count else Verdict.OK,
             score=found.score,
             defects=tuple(self.scale.place(plan.frame, defect) for defect in found.defects),
             defect_count=found.count,
             mask=found.mask,
-            inspected_fraction=sum(map(len, plan.strip.columns)) / shape[1],
+            inspected_fraction=plan.tiling.covered_fraction(),
             anomaly_map=anomaly_map,
         )
 

@@ -70,6 +70,10 @@ class Tiling:
         across = [span for part in ([range(frame[1])] if columns is None else columns) for span in spans(part, tile[1])]
         self.places = list(product(spans(range(frame[0]), tile[0]), across))
 
+    def covered_fraction(self) -> float:
+        owned = sum((y.owned_to - y.owned_from) * (x.owned_to - x.owned_from) for y, x in self.places)
+        return owned / (self.frame[0] * self.frame[1])
+
     def shapes(self) -> list[tuple[int, int]]:
         return [(y.stop - y.start, x.stop - x.start) for y, x in self.places]
 

@@ -49,7 +49,7 @@ def test_defects_come_in_coil_coordinates(inspector):
         (cv2.GaussianBlur(GOOD, (0, 0), 5), "blurred"),
         (cv2.blur(GOOD, (1, 25)), "blurred"),
         (np.random.default_rng(0).integers(0, 256, GOOD.shape, np.uint8), "noisy"),
-        (np.vstack([GOOD, GOOD, GOOD // 8, GOOD // 8]), "tile at x=0"),
+        (np.vstack([GOOD, GOOD // 8, GOOD // 8, GOOD // 8]), "tile at x=0"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -57,6 +57,14 @@ def test_a_frame_that_cannot_be_judged_is_undecided(inspector, frame, reason):
     result = inspector.inspect(frame)
     assert (result.verdict, result.score, result.mask, result.inspected_fraction) == ("undecided", None, None, 0)
     assert reason in result.reason
+
+
+def test_a_frame_with_one_dark_tile_shows_its_defects_and_is_never_ok(inspector):
+    frame = (good_frame(3, (128, 800)) * np.interp(np.arange(800), [300, 720], [1, 0.25])).astype(np.uint8)
+    assert inspector.inspect(frame).verdict == "undecided"
+    result = inspector.inspect(with_spot(frame))
+    assert (result.verdict, result.reason) == ("defect", None)
+    assert 0.5 < result.inspected_fraction < 1
 
 
 @pytest.mark.parametrize("gain", [0.75, 1.25])
