@@ -40,8 +40,7 @@ def recipe_without(names, frames, labels, fold):
         for name in frames.keys() - names:
             for number, part in enumerate(clean_parts(frames[name], labels[name])):
                 cv2.imwrite(str(parts / f"{name}-{number}.png"), part)
-        # A frame is some 45 of these tiles, and the rate is for one.
-        fit(sorted(parts.iterdir()), folder, resolve("line", SHORT, {"false_alarm_rate": 0.002}))
+        fit(sorted(parts.iterdir()), folder, resolve("line", SHORT))
     return Recipe.load(folder)
 
 

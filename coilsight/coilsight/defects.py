@@ -11,6 +11,7 @@ from coilsight.result import THRESHOLD, Defect
 from coilsight.tiling import MAP_STRIDE, SPOT_STRIDE, Map
 
 CELL = SPOT_STRIDE // MAP_STRIDE
+NEARBY = np.ones((3, 3), np.uint8)  # hot spots this close are one group
 
 
 @dataclass(frozen=True)
@@ -38,11 +39,11 @@ def _cells_under(spots: Mask, shape: tuple[int, ...]) -> tuple[NDArray[np.intp],
 def outline(spots: Map, raised: Mask, shape: tuple[int, ...], min_area_px: int, max_defects: int | None) -> Findings:
     """A defect is a region of the map above the pixel threshold (`raised`) that holds a spot above the threshold.
 
-    Spots with no such region are their own outline, so that a frame over the threshold always has a defect to show.
+    A group of spots with no such region is its own outline, so a frame over the threshold always has a defect.
     """
     hot = spots > THRESHOLD
     rows, columns = _cells_under(hot, raised.shape)
-    count, groups = cv2.connectedComponents(hot.view(np.uint8))
+    count, groups = cv2.connectedComponents(cv2.dilate(hot.view(np.uint8), NEARBY))
     group = groups[rows // CELL, columns // CELL]
     bare = np.bincount(group[raised[rows, columns]], minlength=count)[group] == 0
     raised = raised.copy()

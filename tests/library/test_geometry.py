@@ -52,6 +52,12 @@ def test_a_frame_over_the_threshold_has_defects_that_add_up_to_its_mask(height, 
     assert all(one.x + one.width <= width and one.y + one.height <= height and one.score > 1 for one in found.defects)
 
 
+def test_hot_spots_just_beside_an_outline_are_not_defects_of_their_own():
+    spots, raised = np.zeros((4, 12), np.float32), np.zeros((16, 48), bool)
+    spots[1, [1, 3, 10]], raised[4:8, 4:8] = 2, True
+    assert [defect.x for defect in outline(spots, raised, (32, 96), 0, None).defects] == [8, 80]
+
+
 def test_a_region_without_a_hot_spot_is_no_defect():
     spots, raised = np.full((4, 4), 0.5, np.float32), np.zeros((16, 16), bool)
     spots[0, 0], raised[1:3, 1:6], raised[10:14, 10:14] = 2, True, True

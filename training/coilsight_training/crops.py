@@ -12,6 +12,7 @@ from coilsight.masks import Mask
 from coilsight.pixels import Pixels
 from coilsight_training.anomalies.generator import AnomalyGenerator, random_sizes
 
+CUT_SHARE = 0.7
 SPECK_PX = 3, 14
 SPECKS = AnomalyGenerator(("ellipse", "ellipse", "scratch"), ("gray", "gain", "gain"), soft=True, visible=3)
 
@@ -55,9 +56,10 @@ class Crops:
             else:
                 source = self._sources[int(rng.integers(len(self._sources)))]
                 centre = rng.integers(source.pixels.shape)
-            # A crop may run over the bottom and the right, where a padded tile's strip ends too.
             top, left = np.maximum(centre - rng.integers(side, size=2), 0)
-            window = np.s_[top : top + side, left : left + side]
+            # Beside padding, a sliver of good strip looks like a speck, so most crops end short, as a cut tile does.
+            rows, columns = side - rng.integers(side // 4, size=2) * (rng.random() < CUT_SHARE)
+            window = np.s_[top : top + rows, left : left + columns]
             pixels, truth = source.pixels[window], source.truth[window]
             height, width = pixels.shape
             if self._specks and not slot % 2:
