@@ -20,7 +20,9 @@ class StripConvolution(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         x = self.norm(x.permute(0, 2, 3, 1)).permute(0, 3, 1, 2)
-        mixed: Tensor = self.mix(sum(strip(x) for strip in self.strips))
+        with torch.autocast("cpu", enabled=False):  # oneDNN can hang on a long depthwise kernel in bfloat16
+            strips = sum(strip(x.to(self.norm.weight.dtype)) for strip in self.strips)
+        mixed: Tensor = self.mix(strips)
         return mixed
 
 
