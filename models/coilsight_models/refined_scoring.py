@@ -35,12 +35,12 @@ class RefiningScorer(Scorer):
         image = relative_brightness(tiles, deviation.dtype) / self.contrast
         return torch.cat([image, resize(deviation / 4, self.tile)], 1) * inside(extents, self.tile)
 
-    def novelty(self, deviation: Tensor) -> Tensor:
-        """[B, H/8, W/8]: 1, except far closer to the bank than new strip ever comes.
+    def novelty(self, features: Tensor, nearest: Tensor, bank: Tensor) -> Tensor:
+        """[B, H/8, W/8]: 1, except far closer to a row of the bank than new strip ever comes.
 
         That is where a patch has been taught as good, and the networks, which know nothing of it, must be overruled.
         """
-        share_of_usual = 1 + deviation * (self.distance_std / self.distance_mean)
+        share_of_usual = self.on_grid(distances(features, nearest[..., :1], bank)[..., None]) / self.distance_mean
         return resize((3 * share_of_usual).clamp(0, 1), self.spots_size)[:, 0]
 
 
@@ -57,7 +57,7 @@ class ClassifyingScorer(RefiningScorer):
         logits, verdict = self.refiner(self.refiner_inputs(tiles, extents, deviation))
         logits = resize(logits, self.map_size)
         spots = self.spots(logits).masked_fill(~inside(extents, self.tile, 8)[:, 0], -1e4)
-        share = (spots - spots.amax((1, 2), keepdim=True)).exp() * self.novelty(deviation)
+        share = (spots - spots.amax((1, 2), keepdim=True)).exp() * self.novelty(features, nearest, bank)
         return logits[:, 0].sigmoid(), F.softplus(verdict + CLASSIFIER_OFFSET)[:, None, None] * share
 
 
@@ -96,7 +96,7 @@ class BlendingScorer(RefiningScorer):
         anomaly_map = resize(6 * torch.tanh(deviation / 5) + head, self.map_size) + 5 * defect
         spots = resize(deviation + _surroundings(deviation) + head, self.spots_size)[:, 0]
         spots = spots + 2 * self.spots(defect) + F.relu(specks + 6) / 2 + 2 * F.softplus(specks - 2)
-        return anomaly_map[:, 0], spots * self.novelty(deviation)
+        return anomaly_map[:, 0], spots * self.novelty(features, nearest, bank)
 
 
 def _surroundings(x: Tensor) -> Tensor:

@@ -43,8 +43,7 @@ def _teach_tile(engine: OnnxCpuEngine, recipe: Recipe, tile: Pixels, threshold: 
             return True
         patches = cv2.resize(hot, manifest.grid[::-1], interpolation=cv2.INTER_AREA) > 0
         wanted = cv2.dilate((patches | known).astype(np.uint8), np.ones((3, 3), np.uint8)) > 0
-        # A distance is the mean over several neighbours, so one copy would not bring it down.
-        rows = np.repeat(tensors["features"][0][(wanted & ~known).ravel()], manifest.settings.bank.neighbours, 0)
+        rows = tensors["features"][0][(wanted & ~known).ravel()]
         engine.bank, known = np.concatenate([engine.bank, rows]), wanted
     return bool(manifest.cuts.apply(engine.run([tile])[0].spots, tile.shape)[on_strip].max() <= threshold)
 
