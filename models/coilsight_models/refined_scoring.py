@@ -41,7 +41,7 @@ class RefiningScorer(Scorer):
         That is where a patch has been taught as good, and the networks, which know nothing of it, must be overruled.
         """
         share_of_usual = self.on_grid(distances(features, nearest[..., :1], bank)[..., None]) / self.distance_mean
-        return resize((3 * share_of_usual).clamp(0, 1), self.spots_size)[:, 0]
+        return resize((8 * share_of_usual).clamp(0, 1), self.spots_size)[:, 0]
 
 
 class ClassifyingScorer(RefiningScorer):

@@ -16,6 +16,7 @@ from coilsight_training.good_frames import GoodFrames, choose_tile
 from coilsight_training.learning import learn
 from coilsight_training.losses import balanced_loss, distillation_loss
 from coilsight_training.presets import read_config, resolve
+from coilsight_training.teaching import teach
 from tests.conftest import QUICK
 from tests.support import FIXTURES, ROOT, covers, good_frame, with_spot
 
@@ -46,6 +47,13 @@ def test_line_on_pretrained_weights_learns_from_a_messy_folder(tmp_path):
     inspector = Inspector(recipe, "onnx-cpu")
     assert inspector.inspect(good_frame(30)).verdict == "ok"
     assert covers(inspector.inspect(with_spot(good_frame(30), size=30)).defects[0], 75, 55)
+
+    # Only pretrained features can show this: random ones match any frame by position alone.
+    taught = Inspector(teach(recipe, [folder / "stray.png"], tmp_path / "taught", {}).recipe, "onnx-cpu")
+    assert taught.inspect(folder / "stray.png").verdict == "ok"
+    assert (
+        max(taught.inspect(good_frame(n)).score - inspector.inspect(good_frame(n)).score for n in range(30, 40)) < 0.1
+    )
 
 
 def test_a_recipe_holds_no_pickle_and_no_source_paths(preset_recipe):

@@ -23,11 +23,6 @@ def test_a_taught_frame_stops_alarming_and_other_defects_do_not(tmp_path, inspec
     assert new.recipe.version != inspector.recipe.version
 
 
-def test_teaching_a_large_mark_makes_no_good_frame_alarm(tmp_path, inspector):
-    new, frames = taught(tmp_path, [with_spot(good_frame(), 30, 30, 50)]), [good_frame(n) for n in range(1, 30)]
-    assert [new.inspect(frame).verdict for frame in frames] == [inspector.inspect(frame).verdict for frame in frames]
-
-
 def test_the_rate_and_the_least_area_change_without_a_refit(tmp_path, inspector):
     before = inspector.inspect(MARKED)
     assert taught(tmp_path, false_alarm_rate=0.0001).inspect(MARKED).score < before.score
