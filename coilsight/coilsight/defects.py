@@ -11,6 +11,7 @@ from coilsight.result import THRESHOLD, Defect
 from coilsight.tiling import MAP_STRIDE, SPOT_STRIDE, Map
 
 CELL = SPOT_STRIDE // MAP_STRIDE
+BELOW_PEAK = 0.25
 NEARBY = np.ones((3, 3), np.uint8)  # hot spots this close are one group
 
 
@@ -36,18 +37,28 @@ def _cells_under(spots: Mask, shape: tuple[int, ...]) -> tuple[NDArray[np.intp],
     return rows[within], columns[within]
 
 
-def outline(spots: Map, raised: Mask, shape: tuple[int, ...], min_area_px: int, max_defects: int | None) -> Findings:
-    """A defect is a region of the map above the pixel threshold (`raised`) that holds a spot above the threshold.
+def _raised(anomaly_map: Map, hot: Mask) -> Mask:
+    """Where the map is over the pixel threshold, or close to its peak in a group of hot spots.
 
-    A group of spots with no such region is its own outline, so a frame over the threshold always has a defect.
+    So a faint defect gets a whole outline, and a frame over the threshold always has one.
     """
+    near = cv2.dilate(hot.view(np.uint8), NEARBY)
+    count, groups = cv2.connectedComponents(near)
+    rows, columns = _cells_under(near, anomaly_map.shape)
+    spot, values = (rows // CELL, columns // CELL), np.nan_to_num(anomaly_map[rows, columns])
+    peaks = np.full(count, -np.inf, np.float32)
+    np.maximum.at(peaks, groups[spot][hot[spot]], values[hot[spot]])
+    raised: Mask = anomaly_map > 1
+    raised[rows, columns] |= values >= (peaks - BELOW_PEAK * np.abs(peaks))[groups[spot]]
+    return raised
+
+
+def outline(
+    spots: Map, anomaly_map: Map, shape: tuple[int, ...], min_area_px: int, max_defects: int | None
+) -> Findings:
+    """A defect is a raised region of the map that holds a hot spot. Both come in multiples of their thresholds."""
     hot = spots > THRESHOLD
-    rows, columns = _cells_under(hot, raised.shape)
-    count, groups = cv2.connectedComponents(cv2.dilate(hot.view(np.uint8), NEARBY))
-    group = groups[rows // CELL, columns // CELL]
-    bare = np.bincount(group[raised[rows, columns]], minlength=count)[group] == 0
-    raised = raised.copy()
-    raised[rows[bare], columns[bare]] = True
+    raised, (rows, columns) = _raised(anomaly_map, hot), _cells_under(hot, anomaly_map.shape)
 
     left, top, width, height = cv2.boundingRect(raised.view(np.uint8))
     inside = raised[rows, columns]

@@ -119,12 +119,11 @@ class Inspector:
         found, anomaly_map = Findings(float(spots.max()), np.zeros(shape, bool)), None
         if found.score > THRESHOLD or with_map:
             coarse = plan.tiling.stitch([tile.fetch_map() for tile in scores], MAP_STRIDE)
+            coarse /= manifest.thresholds.pixel
             if found.score > THRESHOLD:
-                found = outline(
-                    spots, coarse > manifest.thresholds.pixel, shape, manifest.settings.min_area_px, max_defects
-                )
+                found = outline(spots, coarse, shape, manifest.settings.min_area_px, max_defects)
             if with_map:
-                anomaly_map = _full_size(coarse / np.float32(manifest.thresholds.pixel), shape)
+                anomaly_map = _full_size(coarse, shape)
         if plan.objection and not found.count:
             return undecided
         return replace(

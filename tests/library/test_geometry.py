@@ -37,12 +37,12 @@ def test_no_pixel_is_judged_at_the_rim_of_an_inner_tile(length):
         assert span.owned_from - span.start >= OVERLAP_PX // 2
 
 
-@given(st.integers(1, 70), st.integers(1, 70), st.integers(0, 10_000), st.floats(0, 1))
-def test_a_frame_over_the_threshold_has_defects_that_add_up_to_its_mask(height, width, seed, density):
+@given(st.integers(1, 70), st.integers(1, 70), st.integers(0, 10_000), st.floats(-5, 3) | st.just(np.nan))
+def test_a_frame_over_the_threshold_has_defects_that_add_up_to_its_mask(height, width, seed, level):
     rng = np.random.default_rng(seed)
     spots = rng.uniform(0, 1.2, (cells(height, 8), cells(width, 8))).astype(np.float32)
     spots.flat[rng.integers(spots.size)] = 1.5
-    found = outline(spots, rng.random((cells(height, 2), cells(width, 2))) < density, (height, width), 0, None)
+    found = outline(spots, rng.normal(level, 1, (cells(height, 2), cells(width, 2))), (height, width), 0, None)
     assert found.score == 1.5
     assert found.count == len(found.defects) > 0
     assert sum(defect.area_px for defect in found.defects) == found.mask.sum()
@@ -52,16 +52,17 @@ def test_a_frame_over_the_threshold_has_defects_that_add_up_to_its_mask(height, 
     assert all(one.x + one.width <= width and one.y + one.height <= height and one.score > 1 for one in found.defects)
 
 
-def test_hot_spots_just_beside_an_outline_are_not_defects_of_their_own():
-    spots, raised = np.zeros((4, 12), np.float32), np.zeros((16, 48), bool)
-    spots[1, [1, 3, 10]], raised[4:8, 4:8] = 2, True
-    assert [defect.x for defect in outline(spots, raised, (32, 96), 0, None).defects] == [8, 80]
+def test_a_faint_defect_is_outlined_near_its_own_peak():
+    spots, anomaly_map = np.zeros((4, 4), np.float32), np.full((16, 16), 0.3, np.float32)
+    spots[1, [1, 3]], anomaly_map[4:10, 4:7], anomaly_map[5, 5] = 2, 0.85, 1.05
+    (defect,) = outline(spots, anomaly_map, (32, 32), 0, None).defects
+    assert (defect.x, defect.y, defect.width, defect.height) == (8, 8, 6, 12)
 
 
 def test_a_region_without_a_hot_spot_is_no_defect():
-    spots, raised = np.full((4, 4), 0.5, np.float32), np.zeros((16, 16), bool)
-    spots[0, 0], raised[1:3, 1:6], raised[10:14, 10:14] = 2, True, True
-    (defect,) = outline(spots, raised, (32, 32), 0, None).defects
+    spots, anomaly_map = np.full((4, 4), 0.5, np.float32), np.zeros((16, 16), np.float32)
+    spots[0, 0], anomaly_map[1:3, 1:6], anomaly_map[10:14, 10:14] = 2, 2, 2
+    (defect,) = outline(spots, anomaly_map, (32, 32), 0, None).defects
     assert (defect.x, defect.y, defect.width, defect.height, defect.area_px) == (2, 2, 10, 4, 40)
-    too_small = outline(spots, raised, (32, 32), 41, None)
+    too_small = outline(spots, anomaly_map, (32, 32), 41, None)
     assert (too_small.count, too_small.score, too_small.mask.any()) == (0, 0.5, False)

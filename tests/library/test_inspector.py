@@ -26,9 +26,9 @@ def test_a_defect_is_found_in_its_place_in_a_frame_of_any_size(inspector, shape,
     good = good_frame(2, shape)
     result = inspector.inspect(with_spot(good, x, y), with_map=True)
     assert (result.verdict, result.defect_count) == ("defect", 1)
-    assert covers(result.defects[0], x + 3, y + 6)
+    assert covers(result.defects[0], x + 6, y + 6)
     assert result.mask.shape == result.anomaly_map.shape == shape
-    assert result.mask[y + 6, x + 3]
+    assert result.mask[y + 6, x + 6]
     assert inspector.inspect(good).verdict == "ok"
 
 
