@@ -9,11 +9,14 @@ import tempfile
 from pathlib import Path
 from urllib.parse import quote
 
+import numpy as np
 import pytest
 import sqlalchemy
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
+from coilsight.engines import TileScores
+from coilsight.tiling import stack
 from coilsight_service.coils import recorder
 from coilsight_service.coils.tables import metadata
 from coilsight_training.simulation.coil import COIL_ID, write_coil
@@ -56,6 +59,18 @@ def url(request, tmp_path):
     return f"sqlite:///{tmp_path}/coils.db" if request.param == "sqlite" else request.getfixturevalue("postgres").url
 
 
+class DarkMarks:
+    """An engine that marks what is dark. The fixture's random backbone loses a scratch for centimetres at a time."""
+
+    max_batch = 1
+
+    def run(self, tiles):
+        (tile,), _ = stack(tiles, (128, 128))
+        dark = 100 * (tile < 0.55 * np.median(tile)).astype(np.float32)
+        anomaly_map, spots = (dark.reshape(side, -1, side, 128 // side).max((1, 3)) for side in (64, 16))
+        return [TileScores(spots, anomaly_map.view)]
+
+
 def spans(gaps):
     return [(round(gap["from_m"] / STEP_M), round(gap["to_m"] / STEP_M), gap["reason"]) for gap in gaps]
 
@@ -64,6 +79,7 @@ def test_a_simulated_coil_shows_its_scratch_its_roll_and_its_gap(tmp_path, url):
     write_coil(tmp_path / "sim", train=0, frames=24, size=256)
     truth = json.loads((tmp_path / "sim/truth.json").read_text())
     with server_thread(tmp_path, database=url) as server:
+        server.pipeline.catalog.get(None).engine = DarkMarks()
         subprocess.run([*COILSIGHT, "send", tmp_path / "sim/coil.jsonl", "--server", server.address], check=True)
         server.http.post(f"/v1/coils/{COIL_ID}/end", json={"length_m": truth["length_m"]})
         coil = server.http.get(f"/v1/coils/{COIL_ID}").json()
@@ -127,7 +143,7 @@ def test_a_coil_id_stays_text(tmp_path, url):
 
 def test_only_the_latest_crops_are_kept(tmp_path, url):
     with server_thread(tmp_path, database=url, keep_crops=2) as server:
-        for number in range(4):
+        for number in (0, 1, 2, 4):
             server.post(with_spot(good_frame(number)), coil_id="C", position_m=number)
         defects = server.http.get("/v1/coils/C").json()["defects"]
         assert [server.http.get(f"/v1/crops/{one['crop']}").status_code for one in defects] == [404, 404, 200, 200]
