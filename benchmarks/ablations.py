@@ -11,8 +11,7 @@ from coilsight_training.datasets import GOOD, good_frames_in, labelled_frames_in
 from coilsight_training.evaluation.curves import Curves, PixelCounts
 
 SET = "kolektor"
-QUICK = {"bank": {"views": 0, "candidates": 30_000}}
-SHORT = {"student": {"steps": 300}}
+SHORT = {"bank": {"views": 0, "candidates": 30_000}, "student": {"steps": 150}}
 CASES = {
     "ViT-Query, radii 1": ("vit-query", DINO, {"features": {"radii": [1]}}),
     "ViT-Query, radii 1, 3": ("vit-query", DINO, {"features": {"radii": [1, 3]}}),
@@ -23,7 +22,7 @@ CASES = {
         for part in ("iws", "mbca", "csa")
     },
     "MKD-IR": ("mkd", SHORT),
-    "MKD-IR without distillation: VGG-16 and the bank": ("mkd", {"features": {"kind": "teacher"}}),
+    "MKD-IR without distillation: VGG-16 and the bank": ("mkd", SHORT, {"features": {"kind": "teacher"}}),
     "MKD-IR without reweighting: the mean of 5 neighbours": (
         "mkd",
         SHORT,
@@ -76,8 +75,8 @@ def patchcore():
 def rows():
     yield ["anomalib's PatchCore", pair(patchcore())]
     for label, (preset, *changes) in CASES.items():
-        yield [label, pair(figures(fitted(SET, preset, QUICK, *changes), SET))]
-    yield ["MKD-IR on 4 frames", pair(figures(fitted(SET, "mkd", QUICK, SHORT, pick=lambda paths: paths[::15]), SET))]
+        yield [label, pair(figures(fitted(SET, preset, *changes), SET))]
+    yield ["MKD-IR on 4 frames", pair(figures(fitted(SET, "mkd", SHORT, pick=lambda paths: paths[::15]), SET))]
 
 
 def run():

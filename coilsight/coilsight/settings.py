@@ -8,8 +8,8 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, NonNegativeIn
 
 from coilsight.errors import InputError
 
-Shape = Literal["perlin", "ellipse", "rectangle", "scratch"]
-Fill = Literal["gray", "texture", "gain", "noise", "blur", "contrast", "moved"]
+Shape = Literal["perlin", "ellipse", "rectangle", "band", "scratch"]
+Fill = Literal["gray", "texture", "gain", "lump", "noise", "blur", "contrast", "moved"]
 Layers = Annotated[tuple[PositiveInt, ...], Field(min_length=1)]
 Odd = Literal[1, 3, 5, 7, 9]
 
@@ -38,7 +38,7 @@ class Features(Strict):
     layers: Layers = (3, 5, 7, 9)
     radii: tuple[Odd, ...] = Field((1,), min_length=1)
     patches: int = Field(1024, ge=16, le=16384)
-    min_patch_px: float = Field(8, ge=1)
+    min_patch_px: float = Field(8, ge=8)  # a score has one spot for every 8 pixels
     unit_length: bool = True
     dimensions: int = Field(256, ge=8)
     whitening: float = Field(0.4, ge=0, le=1)
@@ -64,18 +64,16 @@ class GalvaNet(Strict):
 
 
 class Anomalies(Strict):
-    shapes: tuple[Shape, ...] = Field(("perlin", "perlin", "ellipse", "rectangle", "scratch", "scratch"), min_length=1)
-    fills: tuple[Fill, ...] = Field(
-        ("gray", "texture", "gain", "gain", "gain", "noise", "blur", "contrast", "moved"), min_length=1
-    )
+    shapes: tuple[Shape, ...] = Field(("perlin", "perlin", "ellipse", "rectangle", *["scratch"] * 3), min_length=1)
+    fills: tuple[Fill, ...] = Field(("gray", "texture", *["gain"] * 4, "noise"), min_length=1)
     soft: bool = True
     textures: str | None = None  # a folder
-    pool: PositiveInt = 200
+    pool: PositiveInt = 120
 
 
 class Training(Strict):
     steps: PositiveInt = 1800
-    head_steps: PositiveInt = 600
+    head_steps: PositiveInt = 400
     batch: int = Field(16, ge=2)
     crop_px: int = Field(128, ge=32, multiple_of=32)
     optimizer: Literal["adamw", "sgd"] = "adamw"
@@ -90,7 +88,7 @@ class Student(Strict):
     loss: Literal["cosine", "squared"] = "cosine"
     loss_layers: tuple[Literal[2, 3, 4, 5], ...] = Field((2, 3, 4, 5), min_length=1)
     synthetic_defects: bool = True
-    steps: PositiveInt = 800
+    steps: PositiveInt = 500
     learning_rate: float = Field(0.005, gt=0)
 
 

@@ -6,9 +6,10 @@ from typing import Any
 
 from torch import Tensor, nn
 
+from coilsight_models.blending import BlendingScorer
 from coilsight_models.galvanet import GalvaNet
 from coilsight_models.patch_features import PatchFeatures
-from coilsight_models.refined_scoring import BlendingScorer, ClassifyingScorer
+from coilsight_models.refined_scoring import ClassifyingScorer
 from coilsight_models.residual_head import ResidualHead
 from coilsight_models.scoring import ReweightedScorer, Scorer
 from coilsight_models.search import BankSearch
@@ -61,6 +62,6 @@ def build_detector(settings: Mapping[str, Any], tile: tuple[int, int], weights: 
     elif settings["score"] == "classifier":
         scorer = ClassifyingScorer(tile, grid, GalvaNet(**settings["galvanet"], classifier=True))
     else:
-        head = ResidualHead(features.projection.out_features, width=64)
+        head = ResidualHead(features.projection.out_features, width=32)
         scorer = BlendingScorer(tile, grid, GalvaNet(**settings["galvanet"], classifier=False, masks=2), head)
     return Detector(features, BankSearch(settings["bank"]["neighbours"]), scorer).eval()

@@ -1,12 +1,11 @@
-"""The third stage where GalvaNet takes part: `vqgnet` and `line`."""
+"""The third stage where GalvaNet takes part: what `vqgnet` and `line` share, and `vqgnet`'s own."""
 
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
 from coilsight_models.galvanet import GalvaNet
-from coilsight_models.residual_head import ResidualHead
-from coilsight_models.scoring import Scorer, distances, residuals
+from coilsight_models.scoring import Scorer, distances
 from coilsight_models.tiles import inside, relative_brightness, resize
 
 # Scores are positive and their tail is extrapolated, so good frames' logits must lie on softplus's straight part.
@@ -50,6 +49,8 @@ class ClassifyingScorer(RefiningScorer):
     That score is shared out over the spots in proportion to the mask, so that it has a place in the frame.
     """
 
+    outline_level = 0.5
+
     def forward(
         self, tiles: Tensor, extents: Tensor, features: Tensor, nearest: Tensor, bank: Tensor
     ) -> tuple[Tensor, Tensor]:
@@ -59,48 +60,3 @@ class ClassifyingScorer(RefiningScorer):
         spots = self.spots(logits).masked_fill(~inside(extents, self.tile, 8)[:, 0], -1e4)
         share = (spots - spots.amax((1, 2), keepdim=True)).exp() * self.novelty(features, nearest, bank)
         return logits[:, 0].sigmoid(), F.softplus(verdict + CLASSIFIER_OFFSET)[:, None, None] * share
-
-
-class BlendingScorer(RefiningScorer):
-    """`line`: the distance, the residual head and GalvaNet's two masks, of all defects and of specks, are added up.
-
-    The distance is the best judge of frames, and finds what no synthetic defect resembles, so it leads the score.
-    GalvaNet draws the best outlines, so it leads the map. docs/methods.md gives the reason for each term.
-    """
-
-    speck_level: Tensor  # the speck logit that few good tiles exceed
-
-    def __init__(self, tile: tuple[int, int], grid: tuple[int, int], refiner: GalvaNet, head: ResidualHead) -> None:
-        super().__init__(tile, grid, refiner)
-        self.head = head
-        self.register_buffer("speck_level", torch.zeros(()))
-
-    def evidence(self, features: Tensor, nearest: Tensor, bank: Tensor) -> Tensor:
-        """[B, 1 + D, rows, columns]: the deviation, then the mean residual at about unit spread."""
-        residual = residuals(features, nearest, bank).mean(2) * (features.shape[2] ** 0.5 / self.distance_mean)
-        return torch.cat([self.deviation(features, nearest, bank), self.on_grid(residual)], 1)
-
-    def masks(self, tiles: Tensor, extents: Tensor, deviation: Tensor) -> tuple[Tensor, Tensor]:
-        """Logits of all defects [B, 1, H/2, W/2], and of specks [B, H/8, W/8]."""
-        logits = resize(self.refiner(self.refiner_inputs(tiles, extents, deviation))[0], self.map_size)
-        return logits[:, :1], self.spots(logits[:, 1:])
-
-    def forward(
-        self, tiles: Tensor, extents: Tensor, features: Tensor, nearest: Tensor, bank: Tensor
-    ) -> tuple[Tensor, Tensor]:
-        evidence = self.evidence(features, nearest, bank)
-        deviation, head = evidence[:, :1], (self.head(evidence).clamp(-8, 3) + 8) / 2
-        logits, specks = self.masks(tiles, extents, deviation)
-        defect, specks = logits.sigmoid(), specks - self.speck_level
-
-        anomaly_map = resize(6 * torch.tanh(deviation / 5) + head, self.map_size) + 5 * defect
-        spots = resize(deviation + _surroundings(deviation) + head, self.spots_size)[:, 0]
-        spots = spots + 2 * self.spots(defect) + F.relu(specks + 6) / 2 + 2 * F.softplus(specks - 2)
-        return anomaly_map[:, 0], spots * self.novelty(features, nearest, bank)
-
-
-def _surroundings(x: Tensor) -> Tensor:
-    """A blur about three patches wide."""
-    for _ in range(2):
-        x = F.avg_pool2d(x, 7, 1, 3, count_include_pad=False)
-    return x

@@ -1,4 +1,4 @@
-"""A small judge of how a patch differs from its nearest good ones. In neither paper."""
+"""A small judge of how patches differ from their nearest good ones. In neither paper."""
 
 from torch import Tensor, nn
 
@@ -11,16 +11,15 @@ class ResidualHead(nn.Module):
 
     def __init__(self, dimensions: int, width: int) -> None:
         super().__init__()
-        self.layers = nn.Sequential(
-            nn.Dropout(0.1),
-            nn.Conv2d(dimensions + 1, width, 1),
-            nn.ReLU(),
-            nn.Conv2d(width, width // 2, 3, padding=1, padding_mode="replicate"),
-            nn.ReLU(),
-            nn.Conv2d(width // 2, 1, 1),
+        self.reduce = nn.Sequential(nn.Dropout2d(0.3), nn.Conv2d(dimensions + 1, width, 1), nn.ReLU())
+        self.context = nn.ModuleList(
+            nn.Conv2d(width, width, 3, padding=reach, dilation=reach, padding_mode="replicate") for reach in (1, 2, 4)
         )
+        self.local, self.wide = nn.Conv2d(width, 1, 1), nn.Conv2d(width, 1, 1)
 
-    def forward(self, evidence: Tensor) -> Tensor:
-        """Logits [B, 1, rows, columns], from the distance and the residual [B, 1 + D, rows, columns]."""
-        logits: Tensor = self.layers(evidence)
-        return logits
+    def forward(self, evidence: Tensor) -> tuple[Tensor, Tensor]:
+        """Logits [B, 1, rows, columns] of local and of wide defects, from the deviation and the residual."""
+        stages = [self.reduce(evidence)]
+        for convolution in self.context:
+            stages.append(stages[-1] + convolution(stages[-1]).relu())
+        return self.local(stages[1]), self.wide(stages[-1])

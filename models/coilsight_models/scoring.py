@@ -8,10 +8,12 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from coilsight_models.search import nearest_rows
-from coilsight_models.tiles import inside, resize
+from coilsight_models.tiles import resize
 
 
 class Scorer(nn.Module):
+    outline_level: float | None = None  # where the map has a scale of its own; else `fit` takes it from good frames
+
     def __init__(self, tile: tuple[int, int], grid: tuple[int, int]) -> None:
         super().__init__()
         self.tile, self.grid = tile, grid
@@ -20,6 +22,14 @@ class Scorer(nn.Module):
     def on_grid(self, patches: Tensor) -> Tensor:
         """[B, N, C] as [B, C, rows, columns]."""
         return torch.unflatten(patches, 1, self.grid).permute(0, 3, 1, 2)
+
+    def patches_on_strip(self, extents: Tensor) -> Tensor:
+        """[B, 1, rows, columns]: whether a patch shows any strip."""
+        rows, columns = (
+            torch.arange(patches, device=extents.device) * side < extents[:, axis, None] * patches
+            for axis, (patches, side) in enumerate(zip(self.grid, self.tile, strict=True))
+        )
+        return rows[:, None, :, None] & columns[:, None, None, :]
 
     def spots(self, anomaly_map: Tensor) -> Tensor:
         """The highest mean over 4×4 pixels in each cell of 8×8."""
@@ -58,10 +68,8 @@ class ReweightedScorer(Scorer):
         anomaly_map = resize(self.on_grid(distance[..., None]), self.map_size)
         spots = self.spots(anomaly_map)
         if self.neighbourhood > 1:
-            on_strip = resize(inside(extents, self.tile, 8).to(distance.dtype), self.grid).flatten(1) > 0
-            worst = (distance * on_strip).argmax(1) + torch.arange(len(distance), device=bank.device) * distance.shape[
-                1
-            ]
+            first = torch.arange(len(distance), device=bank.device) * distance.shape[1]
+            worst = first + (distance * self.patches_on_strip(extents).flatten(1)).argmax(1)
             row = F.embedding(nearest[..., 0].flatten()[worst], bank)
             spots = spots * reweighting(features.flatten(0, 1)[worst], row, bank, self.neighbourhood)[:, None, None]
         return anomaly_map[:, 0], spots

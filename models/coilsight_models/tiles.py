@@ -24,6 +24,13 @@ def resize(x: Tensor, size: tuple[int, ...]) -> Tensor:
     return x if x.shape[2:] == size else F.interpolate(x, size=size, mode="bilinear")
 
 
+def enlarge(x: Tensor, size: tuple[int, ...]) -> Tensor:
+    """Repeats cells, which keeps a peak's height. In whole numbers, since runtimes round a nearest resize apart."""
+    for axis, (have, want) in enumerate(zip(x.shape[2:], size, strict=True), 2):
+        x = x.index_select(axis, (2 * torch.arange(want, device=x.device) + 1) * have // (2 * want))
+    return x
+
+
 def resampling_matrix(source: int, target: int) -> Tensor:
     """[target, source]: an antialiased resize along one axis, as a product that every runtime computes alike."""
     return F.interpolate(torch.eye(source)[None, None], size=(target, source), mode="bilinear", antialias=True)[0, 0]

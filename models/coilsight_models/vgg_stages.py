@@ -38,16 +38,18 @@ class VGGStages(nn.Module):
         """MKD-IR sections 3.2 and 3.5. From the second on, a block ends at the teacher's width, to be matched with it.
 
         No bias is learnt, in batch norm either: on frames that all look alike, a bias could match the teacher blindly.
+        A block's last convolution has no batch norm, which would force the teacher's sparse channels to be all alike.
         """
         blocks: list[nn.Sequential] = []
         inputs = 3
         for width, (depth, matched) in zip(widths, VGG_BLOCKS, strict=True):
-            block = nn.Sequential()
-            for outputs in [width] * (depth - 1) + [matched if blocks else width]:
-                convolution = nn.Conv2d(inputs, outputs, 3, padding=1, bias=False)
-                block.extend(nn.Sequential(convolution, nn.BatchNorm2d(outputs, affine=False), nn.ReLU()))
-                inputs = outputs
-            blocks.append(block)
+            block, outputs = nn.Sequential(), matched if blocks else width
+            for _ in range(depth - 1):
+                convolution = nn.Conv2d(inputs, width, 3, padding=1, bias=False)
+                block.extend(nn.Sequential(convolution, nn.BatchNorm2d(width, affine=False), nn.ReLU()))
+                inputs = width
+            blocks.append(block.extend(nn.Sequential(nn.Conv2d(width, outputs, 3, padding=1, bias=False), nn.ReLU())))
+            inputs = outputs
         return cls(blocks, layers)
 
     def pooled(self, image: Tensor, layers: Sequence[int]) -> list[Tensor]:

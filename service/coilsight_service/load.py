@@ -92,7 +92,7 @@ def run_load(load: Load) -> dict[str, Any]:
     count = min(load.clients, max(1, (os.cpu_count() or 1) // 2))
     context = multiprocessing.get_context("spawn")
     with ProcessPoolExecutor(count, context, context.Barrier(count).wait) as processes:
-        for started in [processes.submit(percentiles, []) for _ in range(count)]:
+        for started in [processes.submit(os.getpid) for _ in range(count)]:
             started.result()
         start = time.monotonic() + 0.5
         running = [processes.submit(_cameras, load, range(first, load.clients, count), start) for first in range(count)]

@@ -34,6 +34,24 @@ def test_a_hard_defect_changes_its_mask_and_nothing_else(shape, fill):
     assert np.mean(painted[truth] != frame[truth]) > 0.7
 
 
+def test_a_moved_fill_has_the_donors_texture_and_the_frames_brightness():
+    flat, stripes = np.full((64, 64), 100, np.uint8), np.tile(np.array([150, 250], np.uint8), (64, 32))
+    painted, truth = AnomalyGenerator(["ellipse"], ["moved"], soft=False).paint(
+        np.random.default_rng(0), flat, [40], stripes
+    )
+    assert painted[truth].mean() == pytest.approx(100, abs=6)
+    assert painted[truth].std() > 15
+
+
+def test_a_defect_under_the_least_contrast_is_not_painted():
+    flat = np.full((64, 64), 100, np.uint8)
+    generator = AnomalyGenerator(["rectangle"], ["gain"], soft=False, min_contrast=0.1)
+    painted = [generator.paint(np.random.default_rng(seed), flat, [20]) for seed in range(40)]
+    changes = [np.abs(pixels[truth] - 100.0).mean() for pixels, truth in painted if truth.any()]
+    assert 0 < len(changes) < 40
+    assert min(changes) >= 10
+
+
 def test_a_texture_fill_shows_the_users_picture():
     generator = AnomalyGenerator(["rectangle"], ["texture"], soft=False, textures=[np.full((8, 8), 7, np.uint8)])
     painted, truth = generator.paint(np.random.default_rng(0), good_frame(), [40])

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from coilsight.cuts import HALVINGS, CutAllowance
 from coilsight.exposure import Exposure
 from coilsight.tiling import MAP_STRIDE, SPOT_STRIDE, spots_on_strip
+from coilsight_models.blending import BlendingScorer
 from coilsight_models.patch_features import PatchFeatures
-from coilsight_models.refined_scoring import BlendingScorer
 from coilsight_models.scoring import Scorer, distances
 from coilsight_training.device import tile_inputs
 from coilsight_training.memory import Memory, encode, patches_on_strip
@@ -85,7 +85,7 @@ def speck_level(scorer: BlendingScorer, memory: Memory) -> float:
     for frame in memory.frames.kept[:: 1 + len(memory.frames.kept) // SPECK_FRAMES]:
         features, window = memory.features_of(frame)[:1], memory.frames.windows(frame)[0]
         deviation = scorer.deviation(features, *memory.search_without(frame, features))
-        specks = scorer.masks(*tile_inputs([window], scorer.tile), deviation)[1]
+        specks = scorer.spots(scorer.masks(*tile_inputs([window], scorer.tile), deviation)[1])
         peaks.append(float(specks[0][spots_on_strip(window.shape)].max()))
     return float(np.quantile(peaks, 0.85))
 

@@ -14,7 +14,10 @@ from coilsight_training.anomalies.generator import AnomalyGenerator, random_size
 
 CUT_SHARE = 0.7
 SPECK_PX = 3, 14
-SPECKS = AnomalyGenerator(("ellipse", "ellipse", "scratch"), ("gray", "gain", "gain"), soft=True, visible=3)
+# Judged by contrast more than by grain: spangle has faint islands of its own, and a speck may lie on a grain's border.
+SPECKS = AnomalyGenerator(
+    ("ellipse", "ellipse", "scratch"), ("gray", "lump", "lump", "lump"), soft=True, visible=1, min_contrast=0.22
+)
 
 
 @dataclass(frozen=True)
@@ -46,7 +49,7 @@ class Crops:
         ]
 
     def batch(self, size: int) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-        """Inputs [B, 2, side, side] and true masks of the same shape: of all defects, and of the fresh specks."""
+        """Inputs [B, 2, side, side] and true masks of the same shape: of the pool's defects, and of fresh specks."""
         rng, side = self._rng, self._side
         inputs, truths = np.zeros((2, size, 2, side, side), np.float32)
         for slot in range(size):
@@ -63,8 +66,7 @@ class Crops:
             pixels, truth = source.pixels[window], source.truth[window]
             height, width = pixels.shape
             if self._specks and not slot % 2:
-                pixels, specks = SPECKS.paint(rng, pixels, random_sizes(rng, 4, *SPECK_PX))
-                truth, truths[slot, 1, :height, :width] = truth | specks, specks
+                pixels, truths[slot, 1, :height, :width] = SPECKS.paint(rng, pixels, random_sizes(rng, 5, *SPECK_PX))
             inputs[slot, 0, :height, :width] = pixels * np.float32(source.gain) + source.offset
             inputs[slot, 1, :height, :width] = source.anomaly_map[window]
             truths[slot, 0, :height, :width] = truth

@@ -18,6 +18,7 @@ from coilsight_training.progress import track
 CROP_PX = 96
 CROPS_A_VIEW = 8
 BATCH = 16
+COATS = 3  # of synthetic defects, so that most crops show one
 
 
 def distil(
@@ -38,7 +39,8 @@ def distil(
     for _ in track(range(min(200, 1 + settings.steps // 4)), "Asking the teacher"):
         pixels = frames.varied_view(rng).pixels
         if settings.synthetic_defects:
-            pixels = damage(generator, rng, damage(generator, rng, pixels)[0])[0]
+            for _ in range(COATS):
+                pixels = damage(generator, rng, pixels, pixels)[0]
         with torch.no_grad():
             image = network.image(tile_inputs([pixels], network.tile)[0])
             height, width = (min(CROP_PX, side) for side in image.shape[2:])

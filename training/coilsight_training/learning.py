@@ -2,6 +2,7 @@
 
 import tempfile
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -15,20 +16,21 @@ from coilsight.pixels import Pixels
 from coilsight.recipe import Thresholds
 from coilsight.settings import Settings
 from coilsight.thresholds import frame_threshold
+from coilsight_models.blending import BlendingScorer
 from coilsight_models.detector import Detector, build_detector
-from coilsight_models.refined_scoring import BlendingScorer, RefiningScorer
+from coilsight_models.refined_scoring import RefiningScorer
 from coilsight_models.vgg_stages import VGGStages
 from coilsight_training.calibration import cut_allowance, leave_out_odd_ones, patch_distances, score_frames, speck_level
 from coilsight_training.device import training_device
 from coilsight_training.distillation import distil
 from coilsight_training.good_frames import GoodFrames
 from coilsight_training.memory import build_memory
-from coilsight_training.pool import damage, make_generator, make_pool
+from coilsight_training.pool import damage, damage_widely, make_generator, make_pool
 from coilsight_training.pretrained import pretrained
 from coilsight_training.progress import track
 from coilsight_training.refining import train_head, train_refiner
 
-# Outlines are drawn at the level that the highest point of a good frame's map stays under this often.
+# A map of plain distances is outlined at the level that a good frame's highest point stays under this often.
 PEAK_QUANTILE = 0.85
 
 
@@ -47,6 +49,8 @@ class Learnt:
 def learn(frames: GoodFrames, settings: Settings) -> Learnt:
     torch.manual_seed(settings.seed)
     rng, generator, wanted = np.random.default_rng(settings.seed), make_generator(settings.anomalies), settings.features
+    # Streams of their own, so that a setting of one step changes nothing that another draws.
+    local_rng, wide_rng, refiner_rng, head_rng, cuts_rng = rng.spawn(5)
     with pretrained(wanted) as weights:
         detector = build_detector(settings.model_dump(), frames.tile, weights).to(training_device())
         teacher = VGGStages.teacher(wanted.backbone, wanted.layers, weights) if wanted.kind == "student" else None
@@ -63,22 +67,23 @@ def learn(frames: GoodFrames, settings: Settings) -> Learnt:
             usual = np.concatenate([found[frame] for frame in frames.kept])
             scorer.distance_mean.fill_(max(float(usual.mean()), 1e-3))
             scorer.distance_std.fill_(max(float(usual.std()), 1e-3))
-            pool = make_pool(network, frames, generator, settings.anomalies.pool, rng)
-            train_refiner(scorer, memory, pool, settings.training, rng)
+            pool = make_pool(network, frames, partial(damage, generator), settings.anomalies.pool, local_rng)
+            train_refiner(scorer, memory, pool, settings.training, refiner_rng)
             if isinstance(scorer, BlendingScorer):
-                train_head(scorer, memory, pool, settings.training.head_steps, rng)
+                wide = make_pool(network, frames, damage_widely, 1 + 2 * len(pool) // 3, wide_rng)
+                train_head(scorer, memory, pool, wide, settings.training.head_steps, head_rng)
                 scorer.speck_level.fill_(speck_level(scorer, memory))
         scored = score_frames(scorer, memory)
         leave_out_odd_ones(memory, {frame: one.score for frame, one in scored.items()})
         good = [scored[frame] for frame in frames.kept]
         scores = np.array([one.score for one in good])
-        cuts = cut_allowance(network, scorer, memory, scores, rng)
+        cuts = cut_allowance(network, scorer, memory, scores, cuts_rng)
 
     thresholds = Thresholds(
         frame=frame_threshold(scores, settings.false_alarm_rate),
-        pixel=float(np.quantile([one.map_peak for one in good], PEAK_QUANTILE)),
+        pixel=scorer.outline_level or float(np.quantile([one.map_peak for one in good], PEAK_QUANTILE)),
     )
     exposure = ExposureRange.of([exposure for one in good for exposure in one.exposures])
     tile = frames.windows(frames.kept[int(np.argsort(scores)[len(scores) // 2])])[0]
-    damaged = damage(generator, rng, tile)[0]
+    damaged = damage(generator, rng, tile, tile)[0]
     return Learnt(detector.cpu().requires_grad_(False), memory.rows, thresholds, cuts, scores, exposure, tile, damaged)

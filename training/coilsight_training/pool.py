@@ -1,6 +1,7 @@
 """Tiles with synthetic defects. Each costs a pass through the backbone, so they are made once and cropped often."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,6 +20,15 @@ from coilsight_training.memory import encode
 from coilsight_training.progress import track
 
 MAX_TEXTURES = 200
+ATTEMPTS = 4  # a defect may come out too faint to be kept
+MAX_DAMAGED_SHARE = 0.6  # beyond this, the good part of a tile would be the odd one
+WIDE = AnomalyGenerator(
+    ("perlin", "ellipse", "rectangle", "band", "band", "band"),
+    ("gain", "noise", "noise", "blur", "contrast", "moved", "moved"),
+    soft=True,
+)
+
+Painter = Callable[[Generator, Pixels, Pixels], tuple[Pixels, Mask]]
 
 
 @dataclass(frozen=True)
@@ -35,19 +45,26 @@ def make_generator(settings: Anomalies) -> AnomalyGenerator:
     return AnomalyGenerator(settings.shapes, settings.fills, settings.soft, textures)
 
 
-def damage(generator: AnomalyGenerator, rng: Generator, pixels: Pixels) -> tuple[Pixels, Mask]:
-    """Several defects of mixed sizes, and at times one that covers much of the tile."""
+def damage(generator: AnomalyGenerator, rng: Generator, pixels: Pixels, donor: Pixels) -> tuple[Pixels, Mask]:
+    """Several local defects of mixed sizes."""
     side = max(math.sqrt(pixels.size), 32)
-    sizes = random_sizes(rng, int(rng.integers(2, 5 + int(side) // 100)), max(5, side / 80), side / 3)
-    return generator.paint(rng, pixels, sizes + random_sizes(rng, int(rng.random() < 0.4), side / 3, 1.3 * side))
+    sizes = random_sizes(rng, int(rng.integers(2, 5 + int(side) // 100)), max(5, side / 80), side / 2.5)
+    return generator.paint(rng, pixels, sizes, donor)
 
 
-def make_pool(
-    network: PatchFeatures, frames: GoodFrames, generator: AnomalyGenerator, size: int, rng: Generator
-) -> list[Sample]:
+def damage_widely(rng: Generator, pixels: Pixels, donor: Pixels) -> tuple[Pixels, Mask]:
+    """One faint change of finish over much of the tile."""
+    side = max(math.sqrt(pixels.size), 32)
+    return WIDE.paint(rng, pixels, random_sizes(rng, 1, side / 3, 1.3 * side), donor)
+
+
+def make_pool(network: PatchFeatures, frames: GoodFrames, paint: Painter, size: int, rng: Generator) -> list[Sample]:
     pool = []
     for _ in track(range(size), "Making synthetic defects"):
-        view = frames.varied_view(rng)
-        pixels, truth = damage(generator, rng, view.pixels)
+        view, donor = frames.varied_view(rng), frames.varied_view(rng, cut_share=0)
+        for _ in range(ATTEMPTS):
+            pixels, truth = paint(rng, view.pixels, donor.pixels)
+            if 0 < truth.mean() < MAX_DAMAGED_SHARE:
+                break
         pool.append(Sample(view.frame, pixels, truth, encode(network, pixels)))
     return pool

@@ -9,8 +9,8 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from coilsight.settings import Training
-from coilsight.tiling import stack
-from coilsight_models.refined_scoring import BlendingScorer, RefiningScorer
+from coilsight_models.blending import BlendingScorer
+from coilsight_models.refined_scoring import RefiningScorer
 from coilsight_training.crops import Crops, Source
 from coilsight_training.device import fast_precision, tile_inputs, training_device
 from coilsight_training.losses import balanced_loss, segmentation_loss, speck_loss
@@ -19,8 +19,9 @@ from coilsight_training.optimise import optimise
 from coilsight_training.pool import Sample
 
 HEAD_GOOD_FRAMES = 100
-HEAD_BATCH = 4, 2  # damaged tiles, good tiles
+HEAD_BATCH_A_GROUP = 2
 PRIOR_LOGIT = -3.0
+SPECK_WEIGHT = 0.5
 
 
 def _searched(memory: Memory, frame: int, features: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -59,7 +60,7 @@ def train_refiner(
         target = F.max_pool2d(truth, stride + 2 * reach, stride, reach)
         loss = segmentation_loss(logits[:, :1].float(), target[:, :1], dice=settings.dice)
         if verdicts is None:
-            return loss + speck_loss(logits[:, 1:].float(), target[:, 1:], target[:, :1])
+            return loss + SPECK_WEIGHT * speck_loss(logits[:, 1:].float(), target[:, 1:], target.amax(1, keepdim=True))
         classification = F.binary_cross_entropy_with_logits(verdicts.float(), truth.amax((1, 2, 3)))
         return balanced_loss(loss, classification, done, settings.classification_weight)
 
@@ -73,21 +74,35 @@ def train_refiner(
     )
 
 
-def train_head(scorer: BlendingScorer, memory: Memory, pool: Sequence[Sample], steps: int, rng: Generator) -> None:
-    with torch.no_grad():
-        damaged = torch.cat([scorer.evidence(*_searched(memory, one.frame, one.features[None])).half() for one in pool])
-        frames = rng.permutation(memory.frames.kept)[:HEAD_GOOD_FRAMES]
-        good = torch.cat(
-            [scorer.evidence(*_searched(memory, one, memory.features_of(one)[:1])).half() for one in frames]
-        )
-    masks = (torch.from_numpy(stack([one.truth.view(np.uint8)], scorer.tile)[0]).float() for one in pool)
-    # A patch that is a quarter defect counts as all defect.
-    truth = (4 * torch.stack([F.adaptive_avg_pool2d(mask, scorer.grid) for mask in masks])).clamp(max=1).to(good.device)
-    clean = torch.zeros_like(truth[:1]).expand(HEAD_BATCH[1], -1, -1, -1)
+@torch.no_grad()
+def _lesson(scorer: BlendingScorer, memory: Memory, sample: Sample) -> tuple[Tensor, Tensor, Tensor]:
+    """The head's evidence, the patches that are defect, and those that are strip. A quarter of a patch is enough."""
+    layers = torch.zeros(2, *scorer.tile, device=training_device())
+    height, width = sample.truth.shape
+    layers[0, :height, :width], layers[1, :height, :width] = torch.from_numpy(sample.truth), 1
+    truth, strip = (4 * F.adaptive_avg_pool2d(layers, scorer.grid)).clamp(max=1).split(1)
+    return scorer.evidence(*_searched(memory, sample.frame, sample.features[None]))[0].half(), truth, strip
+
+
+def _clean(memory: Memory, frame: int) -> Sample:
+    pixels = memory.frames.windows(frame)[0]
+    return Sample(frame, pixels, np.zeros(pixels.shape, bool), memory.features_of(frame)[0])
+
+
+def train_head(
+    scorer: BlendingScorer, memory: Memory, local: Sequence[Sample], wide: Sequence[Sample], steps: int, rng: Generator
+) -> None:
+    """Local defects count as good strip for the wide logit, which so learns to pass over their halos."""
+    good = (_clean(memory, frame) for frame in rng.permutation(memory.frames.kept)[:HEAD_GOOD_FRAMES])
+    groups = [[_lesson(scorer, memory, sample) for sample in samples] for samples in (wide, local, good)]
+    is_wide = torch.arange(3 * HEAD_BATCH_A_GROUP, device=training_device()).view(-1, 1, 1, 1) < HEAD_BATCH_A_GROUP
 
     def loss_at(_: float) -> Tensor:
-        some, others = torch.randint(len(damaged), HEAD_BATCH[:1]), torch.randint(len(good), HEAD_BATCH[1:])
-        logits = scorer.head(torch.cat([damaged[some], good[others]]).float())
-        return segmentation_loss(logits, torch.cat([truth[some], clean]), dice=False)
+        batch = [group[at] for group in groups for at in rng.integers(len(group), size=HEAD_BATCH_A_GROUP)]
+        evidence, truth, strip = map(torch.stack, zip(*batch, strict=True))
+        with fast_precision():
+            local_logits, wide_logits = scorer.head(evidence.float().contiguous(memory_format=torch.channels_last))
+        loss = F.binary_cross_entropy_with_logits(local_logits.float(), truth, strip * ~is_wide)
+        return loss + F.binary_cross_entropy_with_logits(wide_logits.float(), truth * is_wide, strip)
 
-    optimise(scorer.head, loss_at, "Training the residual head", steps=steps, learning_rate=0.003, weight_decay=0.1)
+    optimise(scorer.head, loss_at, "Training the residual head", steps=steps, learning_rate=0.003, weight_decay=1.0)

@@ -1,4 +1,4 @@
-"""Fills for synthetic defects. `gray` and `texture` are the paper's; the rest are faint, as most real ones are."""
+"""Fills for synthetic defects. `gray` and `texture` are the paper's; most others are faint, as most real ones are."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -22,7 +22,7 @@ class Site:
     """Where a defect goes: the good pixels under it, and what else a fill may draw on."""
 
     patch: Patch
-    frame: NDArray[np.uint8]
+    donor: NDArray[np.uint8]  # good strip from elsewhere
     mean: float
     std: float
     textures: Sequence[NDArray[np.uint8]]
@@ -69,10 +69,17 @@ def gain(rng: Generator, site: Site) -> Patch:
     return site.patch * float(1 + rng.choice([-1, -1, 1]) * change)
 
 
+def lump(rng: Generator, site: Site) -> Patch:
+    """Far darker or lighter than the surface, whatever its grain."""
+    return site.patch * float(rng.choice([rng.uniform(0.15, 0.7), rng.uniform(1.4, 2.2)], p=[0.7, 0.3]))
+
+
 def noise(rng: Generator, site: Site) -> Patch:
-    """A rough spot."""
-    field = cv2.GaussianBlur(rng.standard_normal(site.patch.shape, np.float32), (0, 0), rng.uniform(0.5, 2.5))
-    return np.asarray(site.patch + field / float(field.std()) * rng.uniform(0.7, 2.5) * site.grain)
+    """A rough spot, or one that is streaked along or across the strip."""
+    across, along = rng.uniform(0.5, 2) * rng.permutation([1, rng.choice([1, rng.uniform(2, 12)])])
+    field = cv2.GaussianBlur(rng.standard_normal(site.patch.shape, np.float32), (0, 0), across, sigmaY=along)
+    change = field / float(field.std()) * rng.uniform(0.7, 2.5) + rng.uniform(-1.5, 1)
+    return np.asarray(site.patch + change * site.grain)
 
 
 def blur(rng: Generator, site: Site) -> Patch:
@@ -88,19 +95,18 @@ def contrast(rng: Generator, site: Site) -> Patch:
 
 
 def moved(rng: Generator, site: Site) -> Patch:
-    """The frame's own texture from elsewhere, turned: each part is normal, and the whole is not."""
-    other = _window(rng, np.rot90(site.frame, int(rng.integers(4))), site.patch.shape)
-    return np.asarray(other + (site.patch.mean() - other.mean()) * rng.uniform(0.5, 1))
+    """Good texture from elsewhere, under this spot's shading: each part is normal, and the whole is not."""
+    other = _window(rng, np.rot90(site.donor, int(rng.choice([0, 0, 2, 1]))), site.patch.shape)
+    relief = other / (cv2.blur(other, (DETAIL_PX, DETAIL_PX)) + 1) - 1
+    return np.asarray((site.patch - site.detail) * (1 + relief * rng.uniform(0.7, 1.5)) + rng.normal() * site.grain)
 
 
 def _window(rng: Generator, picture: NDArray[np.generic], shape: tuple[int, ...]) -> Patch:
-    rows, columns = (
-        (rng.integers(max(1, have - want)) + np.arange(want)) % have
-        for have, want in zip(picture.shape, shape, strict=True)
-    )
-    return np.asarray(picture[np.ix_(rows, columns)], np.float32)
+    top, left = rng.integers(np.maximum(1, np.subtract(picture.shape, shape)))
+    part = picture[top : top + shape[0], left : left + shape[1]].astype(np.float32)
+    return np.pad(part, [(0, want - have) for have, want in zip(part.shape, shape, strict=True)], "symmetric")
 
 
 FILLS: dict[str, Callable[[Generator, Site], Patch]] = {
-    fill.__name__: fill for fill in (gray, texture, gain, noise, blur, contrast, moved)
+    fill.__name__: fill for fill in (gray, texture, gain, lump, noise, blur, contrast, moved)
 }

@@ -12,6 +12,7 @@ from coilsight_training.anomalies.fills import FILLS, Site
 from coilsight_training.anomalies.masks import SHAPES, Mask
 
 MARGIN_PX = 4
+MOTTLED_SHARE = 0.4
 
 
 @dataclass(frozen=True)
@@ -23,20 +24,27 @@ class AnomalyGenerator:
     soft: bool
     textures: Sequence[NDArray[np.uint8]] = ()
     visible: float = 0.4  # the least mean change that a wide defect makes, in units of the surface's grain
+    min_contrast: float = 0.0  # the least that any defect makes, as a share of the brightness under it
 
-    def paint(self, rng: Generator, frame: NDArray[np.uint8], sizes: Sequence[int]) -> tuple[NDArray[np.uint8], Mask]:
-        """A copy of the frame with one defect for each size, and the mask of those that can be seen."""
+    def paint(
+        self, rng: Generator, frame: NDArray[np.uint8], sizes: Sequence[int], donor: NDArray[np.uint8] | None = None
+    ) -> tuple[NDArray[np.uint8], Mask]:
+        """A copy of the frame with one defect for each size, and the mask of those that can be seen.
+
+        The `moved` fill takes its texture from `donor`, or else from the frame itself.
+        """
+        donor = frame if donor is None else donor
         painted, truth = frame.copy(), np.zeros(frame.shape, bool)
         mean, std = (float(x.item()) for x in cv2.meanStdDev(frame))
         for size in sorted(sizes, reverse=True):
             window, mask = _place(rng, SHAPES[rng.choice(self.shapes)](rng, size), frame.shape)
             if not mask.any():
                 continue
-            site = Site(painted[window].astype(np.float32), frame, mean, std, self.textures)
+            site = Site(painted[window].astype(np.float32), donor, mean, std, self.textures)
             filled = np.clip(FILLS[rng.choice(self.fills)](rng, site), 0, 255)
             change = (filled - site.patch) * self._opacity(rng, mask)
             # A label on a change that drowns in the surface's grain would teach the network to alarm on good strip.
-            needed = site.grain * (self.visible + 5 / np.sqrt(mask.sum()))
+            needed = max(site.grain * (self.visible + 5 / np.sqrt(mask.sum())), self.min_contrast * site.patch.mean())
             if np.abs(change[mask]).mean() >= needed:
                 painted[window] = np.rint(site.patch + change)
                 truth[window] |= mask
@@ -47,6 +55,9 @@ class AnomalyGenerator:
         if not self.soft:
             return opacity
         faded = cv2.GaussianBlur(opacity, (0, 0), rng.uniform(0.4, 0.8 + np.sqrt(mask.sum()) / 50))
+        if rng.random() < MOTTLED_SHARE:
+            cells = 2 + np.array(mask.shape) // rng.integers(3, 16)
+            faded *= cv2.resize(rng.uniform(-0.2, 1.5, cells), mask.shape[::-1]).clip(0.1, 1)
         return np.asarray(faded / faded.max() * min(1.0, rng.uniform(0.4, 1.3)), np.float32)
 
 

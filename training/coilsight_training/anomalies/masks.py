@@ -53,12 +53,21 @@ def rectangle(rng: Generator, size: int) -> Mask:
     return np.ones(rng.permutation([size, max(2, round(size * rng.uniform(0.05, 1)))]), bool)
 
 
+def band(rng: Generator, size: int) -> Mask:
+    """Several times as long as `size`, so that a large one crosses the whole tile, as a change of finish does."""
+    length, width = 4 * size, max(2, size * rng.uniform(0.1, 0.6))
+    border = np.cumsum(rng.normal(rng.normal(0, 0.03), 0.3, length))
+    depth = np.arange(round(width + np.ptp(border)) + 1)[:, None] - (border - border.min())
+    mask = (depth >= 0) & (depth < width)
+    return _trim(mask if rng.random() < 0.6 else mask.T)
+
+
 def scratch(rng: Generator, size: int) -> Mask:
     """A thin line that wanders more or less."""
     heading = rng.choice([0, np.pi / 2, rng.uniform(0, np.pi), rng.uniform(0, np.pi)])
     headings = heading + np.cumsum(rng.normal(0, rng.uniform(0, 0.3), 16))
     path = np.cumsum(np.stack([np.cos(headings), np.sin(headings)], 1), 0) * size / 10
-    thickness = int(rng.integers(1, 3 + size // 40))
+    thickness = int(rng.integers(2, 4 + size // 30))
     points = (path - path.min(0)).astype(np.int32) + thickness
     canvas = np.zeros(points.max(0)[::-1] + thickness + 1, np.uint8)
     cv2.polylines(canvas, [points], False, 1, thickness)
@@ -71,5 +80,5 @@ def _trim(mask: Mask) -> Mask:
 
 
 SHAPES: dict[str, Callable[[Generator, int], Mask]] = {
-    shape.__name__: shape for shape in (perlin, ellipse, rectangle, scratch)
+    shape.__name__: shape for shape in (perlin, ellipse, rectangle, band, scratch)
 }
