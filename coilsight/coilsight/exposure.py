@@ -32,7 +32,8 @@ class Exposure:
         brightness = cv2.sumElems(rows)[0] / rows.size
         steps = _mean_step(rows[:, 1:], rows[:, :-1]), _mean_step(pixels[1::step], pixels[:-1:step])
         saturation = int(np.count_nonzero(rows >= SATURATED_LEVEL)) / rows.size
-        return cls(brightness, saturation, min(steps) / max(brightness, 1.0))
+        unclipped = 1 - min(saturation, BLINDED_FRACTION)  # white pixels have no steps, however sharp the lens
+        return cls(brightness, saturation, min(steps) / unclipped / max(brightness, 1.0))
 
     def blindness(self) -> str | None:
         """Why nothing can be seen, whatever the recipe."""

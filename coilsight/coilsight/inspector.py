@@ -79,10 +79,8 @@ class Inspector:
         windows = tiling.windows(frame.pixels)
         # Tile by tile, because the networks see each tile at unit brightness, and so would miss one that is dark.
         exposures = [Exposure.measure(window) for window in windows]
-        objection, judged = (
-            None if windows else "the frame shows no strip, outside the columns that the recipe ignores",
-            [],
-        )
+        objection = None if windows else "the frame shows no strip, outside the columns that the recipe ignores"
+        judged = []
         for (y, x), exposure in zip(tiling.places, exposures, strict=True):
             if fault := manifest.exposure.objection(exposure):
                 part = "the frame" if len(windows) == 1 else f"the tile at x={x.start}, y={y.start}"
@@ -90,7 +88,7 @@ class Inspector:
             else:
                 judged.append((y, x))
         # A hole or a weld can darken some tiles, and the rest may show it. With most off, the camera is at fault.
-        tiling.places = judged if 2 * len(judged) > len(windows) else []
+        tiling = tiling.only(judged if 2 * len(judged) > len(windows) else [])
         return Plan(frame, strip, tiling, tiling.windows(frame.pixels), exposures, objection)
 
     def conclude(

@@ -7,6 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 TAIL_FRACTION = 0.1
+BULK_FRACTION = 1 / 6
+FEW_FRAMES = 30
 MIN_TAIL, MAX_TAIL = 8, 100
 MIN_ALARMS_TO_COUNT = 10
 
@@ -19,15 +21,17 @@ def frame_threshold(scores: NDArray[Any], rate: float) -> float:
     """Read off the scores where enough of them lie above it, and else extrapolated.
 
     The excesses over a high score are taken as exponential. Their scale is itself uncertain, and allowing for that
-    gives the heavier tail of a Lomax distribution: the fewer the frames, the wider the margin.
+    gives the heavier tail of a Lomax distribution: the fewer the frames, the wider the margin. A tail that
+    reaches into the bulk of the scores overstates the scale already, and so gets less of that margin.
     """
     ordered, count = np.sort(scores)[::-1].astype(float), len(scores)
     tail = min(max(math.ceil(TAIL_FRACTION * count), MIN_TAIL), MAX_TAIL, count - 1)
     ratio = (tail + 1) / (count + 1) / rate
     if can_count(count, rate) or ratio <= 1:
         return float(ordered[max(0, math.floor(rate * (count + 1)) - 1)])
-    excess = (ordered[:tail] - ordered[tail]).sum()
-    return float(ordered[tail] + excess * (ratio ** (1 / tail) - 1))
+    scale = (ordered[:tail] - ordered[tail]).mean()
+    shape = tail * max(1, tail / (BULK_FRACTION * count))
+    return float(ordered[tail] + scale * shape * (ratio ** (1 / shape) - 1))
 
 
 def supported_rate(alarms: int, frames: int) -> float:
@@ -56,6 +60,8 @@ def explain(scores: NDArray[Any], rate: float) -> str:
     text = f"The threshold is set for a false-alarm rate of {per_coil(rate)}. "
     if not can_count(frames, rate):
         text += f"That is extrapolated: counting it would take {math.ceil(MIN_ALARMS_TO_COUNT / rate):,} good frames. "
+    if frames < FEW_FRAMES:
+        text += "So few frames call for a wide margin, under which real defects can pass: fit on 60 or more. "
     return text + (
         f"Of the {frames:,} at hand, {alarms} would alarm, which by itself supports a rate of at most "
         f"{per_coil(supported_rate(alarms, frames))}, with 95% confidence."

@@ -1,8 +1,10 @@
 """Cuts a frame of any size into the engine's fixed tiles, and stitches their maps together again."""
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass
 from itertools import pairwise, product
+from typing import Self
 
 import cv2
 import numpy as np
@@ -69,6 +71,11 @@ class Tiling:
         self.frame = frame
         across = [span for part in ([range(frame[1])] if columns is None else columns) for span in spans(part, tile[1])]
         self.places = list(product(spans(range(frame[0]), tile[0]), across))
+
+    def only(self, places: Sequence[tuple[Span, Span]]) -> Self:
+        part = copy(self)
+        part.places = list(places)
+        return part
 
     def covered_fraction(self) -> float:
         owned = sum((y.owned_to - y.owned_from) * (x.owned_to - x.owned_from) for y, x in self.places)

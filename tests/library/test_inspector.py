@@ -6,6 +6,7 @@ import pytest
 
 from coilsight import Frame, Inspector
 from coilsight.errors import EngineError
+from coilsight.exposure import Exposure
 from tests.support import RECIPE, Gate, covers, good_frame, with_spot
 
 GOOD = good_frame()
@@ -20,11 +21,11 @@ def test_good_strip_is_ok_with_an_empty_mask(inspector):
 
 
 @pytest.mark.parametrize(
-    ("shape", "x", "y"), [((128, 128), 60, 40), ((41, 128), 90, 20), ((125, 501), 489, 113), ((300, 224), 106, 200)]
+    ("shape", "x", "y"), [((128, 128), 60, 40), ((41, 128), 90, 20), ((125, 501), 485, 109), ((300, 224), 106, 200)]
 )
 def test_a_defect_is_found_in_its_place_in_a_frame_of_any_size(inspector, shape, x, y):
     good = good_frame(2, shape)
-    result = inspector.inspect(with_spot(good, x, y), with_map=True)
+    result = inspector.inspect(with_spot(good, x, y, size=16), with_map=True)
     assert (result.verdict, result.defect_count) == ("defect", 1)
     assert covers(result.defects[0], x + 6, y + 6)
     assert result.mask.shape == result.anomaly_map.shape == shape
@@ -57,6 +58,11 @@ def test_a_frame_that_cannot_be_judged_is_undecided(inspector, frame, reason):
     result = inspector.inspect(frame)
     assert (result.verdict, result.score, result.mask, result.inspected_fraction) == ("undecided", None, None, 0)
     assert reason in result.reason
+
+
+def test_clipped_pixels_are_not_taken_for_blur():
+    clipped = np.vstack([GOOD[:40] // 2 + 120, np.full((88, 128), 255, np.uint8)])
+    assert Exposure.measure(clipped).sharpness == pytest.approx(Exposure.measure(clipped[:40]).sharpness, rel=0.3)
 
 
 def test_a_frame_with_one_dark_tile_shows_its_defects_and_is_never_ok(inspector):

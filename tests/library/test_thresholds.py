@@ -10,7 +10,7 @@ def test_the_threshold_gives_about_the_rate_asked_for(frames, rate):
     rng = np.random.default_rng(0)
     thresholds = np.array([frame_threshold(rng.gumbel(5, 1, frames), rate) for _ in range(1000)])
     true_rate = np.mean(1 - np.exp(-np.exp(5 - thresholds)))
-    assert rate / 10 < true_rate < rate * 1.5
+    assert rate / 3 < true_rate < rate * 1.5
 
 
 def test_a_lower_rate_never_lowers_the_threshold():
@@ -25,6 +25,8 @@ def test_what_the_frames_support_is_the_clopper_pearson_bound():
     text = explain(np.full(60, 0.5), 0.01)
     assert "extrapolated" in text
     assert "4,870 per 100,000" in text
+    assert "defects can pass" not in text
+    assert "defects can pass" in explain(np.full(10, 0.5), 0.01)
 
 
 def test_only_a_cut_tile_gets_an_allowance():
