@@ -64,8 +64,10 @@ class GalvaNet(Strict):
 
 
 class Anomalies(Strict):
-    shapes: tuple[Shape, ...] = Field(("perlin", "perlin", "ellipse", "rectangle", *["scratch"] * 3), min_length=1)
-    fills: tuple[Fill, ...] = Field(("gray", "texture", *["gain"] * 4, "noise"), min_length=1)
+    shapes: tuple[Shape, ...] = Field(
+        ("perlin", "perlin", "ellipse", "rectangle", "scratch", "scratch", "scratch"), min_length=1
+    )
+    fills: tuple[Fill, ...] = Field(("gray", "texture", "gain", "gain", "gain", "gain", "noise"), min_length=1)
     soft: bool = True
     textures: str | None = None  # a folder
     pool: PositiveInt = 120
