@@ -8,7 +8,7 @@ from coilsight_models.galvanet import GalvaNet
 from coilsight_models.refined_scoring import RefiningScorer
 from coilsight_models.residual_head import ResidualHead
 from coilsight_models.scoring import residuals
-from coilsight_models.tiles import enlarge, resize
+from coilsight_models.tiles import enlarge, inside, resize
 
 BLIND_PATCH_PX = 32  # in patches this large, the backbone sees nothing of a speck
 SUPPORT_PATCHES = 9
@@ -46,7 +46,7 @@ class BlendingScorer(RefiningScorer):
         evidence = self.evidence(features, nearest, bank)
         deviation, (local, wide) = evidence[:, :1], self.head(evidence)
         drawn, specks = self.masks(tiles, extents, deviation)
-        strip = self.patches_on_strip(extents).to(deviation.dtype)
+        strip = inside(extents, self.tile, self.grid).to(deviation.dtype)
         surroundings = _mean_around(_mean_around(deviation, strip, 7), strip, 7)
 
         peak = _mean_around(_highest_around(deviation, 5), strip, 3)

@@ -32,7 +32,7 @@ class RefiningScorer(Scorer):
     def refiner_inputs(self, tiles: Tensor, extents: Tensor, deviation: Tensor) -> Tensor:
         """[B, 2, H, W], zero on the padding, as beyond a frame's border."""
         image = relative_brightness(tiles, deviation.dtype) / self.contrast
-        return torch.cat([image, resize(deviation / 4, self.tile)], 1) * inside(extents, self.tile)
+        return torch.cat([image, resize(deviation / 4, self.tile)], 1) * inside(extents, self.tile, self.tile)
 
     def novelty(self, features: Tensor, nearest: Tensor, bank: Tensor) -> Tensor:
         """[B, H/8, W/8]: 1, except far closer to a row of the bank than new strip ever comes.
@@ -57,6 +57,6 @@ class ClassifyingScorer(RefiningScorer):
         deviation = self.deviation(features, nearest, bank)
         logits, verdict = self.refiner(self.refiner_inputs(tiles, extents, deviation))
         logits = resize(logits, self.map_size)
-        spots = self.spots(logits).masked_fill(~inside(extents, self.tile, 8)[:, 0], -1e4)
+        spots = self.spots(logits).masked_fill(~inside(extents, self.tile, self.spots_size)[:, 0], -1e4)
         share = (spots - spots.amax((1, 2), keepdim=True)).exp() * self.novelty(features, nearest, bank)
         return logits[:, 0].sigmoid(), F.softplus(verdict + CLASSIFIER_OFFSET)[:, None, None] * share

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from coilsight_models.search import nearest_rows
-from coilsight_models.tiles import resize
+from coilsight_models.tiles import inside, resize
 
 
 class Scorer(nn.Module):
@@ -22,14 +22,6 @@ class Scorer(nn.Module):
     def on_grid(self, patches: Tensor) -> Tensor:
         """[B, N, C] as [B, C, rows, columns]."""
         return torch.unflatten(patches, 1, self.grid).permute(0, 3, 1, 2)
-
-    def patches_on_strip(self, extents: Tensor) -> Tensor:
-        """[B, 1, rows, columns]: whether a patch shows any strip."""
-        rows, columns = (
-            torch.arange(patches, device=extents.device) * side < extents[:, axis, None] * patches
-            for axis, (patches, side) in enumerate(zip(self.grid, self.tile, strict=True))
-        )
-        return rows[:, None, :, None] & columns[:, None, None, :]
 
     def spots(self, anomaly_map: Tensor) -> Tensor:
         """The highest mean over 4×4 pixels in each cell of 8×8."""
@@ -69,7 +61,7 @@ class ReweightedScorer(Scorer):
         spots = self.spots(anomaly_map)
         if self.neighbourhood > 1:
             first = torch.arange(len(distance), device=bank.device) * distance.shape[1]
-            worst = first + (distance * self.patches_on_strip(extents).flatten(1)).argmax(1)
+            worst = first + (distance * inside(extents, self.tile, self.grid).flatten(1)).argmax(1)
             row = F.embedding(nearest[..., 0].flatten()[worst], bank)
             spots = spots * reweighting(features.flatten(0, 1)[worst], row, bank, self.neighbourhood)[:, None, None]
         return anomaly_map[:, 0], spots

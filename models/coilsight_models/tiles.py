@@ -12,10 +12,11 @@ def relative_brightness(tiles: Tensor, dtype: torch.dtype) -> Tensor:
     return (x - mean) / mean
 
 
-def inside(extents: Tensor, tile: tuple[int, int], stride: int = 1) -> Tensor:
-    """[B, 1, H/stride, W/stride]: whether a cell shows strip rather than padding."""
+def inside(extents: Tensor, tile: tuple[int, int], grid: tuple[int, int]) -> Tensor:
+    """[B, 1, *grid]: whether a cell of that grid over the tile shows any strip, rather than padding alone."""
     rows, columns = (
-        torch.arange(0, tile[axis], stride, device=extents.device) < extents[:, axis, None] for axis in (0, 1)
+        torch.arange(grid[axis], device=extents.device) * tile[axis] < extents[:, axis, None] * grid[axis]
+        for axis in (0, 1)
     )
     return rows[:, None, :, None] & columns[:, None, None, :]
 

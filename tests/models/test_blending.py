@@ -6,8 +6,7 @@ import pytest
 import torch
 
 from coilsight_models.blending import support
-from coilsight_models.scoring import Scorer
-from coilsight_models.tiles import enlarge
+from coilsight_models.tiles import enlarge, inside
 
 
 def patches(high, level):
@@ -25,7 +24,7 @@ def test_a_crack_has_the_support_of_its_patches_and_a_blemish_none(dtype):
 
 
 def test_padding_lends_no_support():
-    strip = Scorer((200, 200), (20, 20)).patches_on_strip(torch.tensor([[200, 101]])).float()
+    strip = inside(torch.tensor([[200, 101]]), (200, 200), (20, 20)).float()
     assert strip.sum() == 20 * 11
     repeated = patches((10, slice(10, None)), 40)
     assert float(support(repeated, strip)[0, 0, 10, 10]) == pytest.approx(0, abs=0.01)
