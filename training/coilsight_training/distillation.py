@@ -40,7 +40,7 @@ def distil(
         pixels = frames.varied_view(rng).pixels
         if settings.synthetic_defects:
             for _ in range(COATS):
-                pixels = damage(generator, rng, pixels, pixels)[0]
+                pixels = damage(generator, rng, pixels)[0]
         with torch.no_grad():
             image = network.image(tile_inputs([pixels], network.tile)[0])
             height, width = (min(CROP_PX, side) for side in image.shape[2:])

@@ -85,5 +85,5 @@ def learn(frames: GoodFrames, settings: Settings) -> Learnt:
     )
     exposure = ExposureRange.of([exposure for one in good for exposure in one.exposures])
     tile = frames.windows(frames.kept[int(np.argsort(scores)[len(scores) // 2])])[0]
-    damaged = damage(generator, rng, tile, tile)[0]
+    damaged = damage(generator, rng, tile)[0]
     return Learnt(detector.cpu().requires_grad_(False), memory.rows, thresholds, cuts, scores, exposure, tile, damaged)

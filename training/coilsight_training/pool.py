@@ -45,7 +45,9 @@ def make_generator(settings: Anomalies) -> AnomalyGenerator:
     return AnomalyGenerator(settings.shapes, settings.fills, settings.soft, textures)
 
 
-def damage(generator: AnomalyGenerator, rng: Generator, pixels: Pixels, donor: Pixels) -> tuple[Pixels, Mask]:
+def damage(
+    generator: AnomalyGenerator, rng: Generator, pixels: Pixels, donor: Pixels | None = None
+) -> tuple[Pixels, Mask]:
     """Several local defects of mixed sizes."""
     side = max(math.sqrt(pixels.size), 32)
     sizes = random_sizes(rng, int(rng.integers(2, 5 + int(side) // 100)), max(5, side / 80), side / 2.5)
