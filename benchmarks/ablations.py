@@ -7,8 +7,8 @@ from torch.nn import functional as F
 from benchmarks.common import dataset, figures, fitted, pair, table
 from benchmarks.presets import DINO, NARROW
 from coilsight import Frame
-from coilsight_training.datasets import GOOD, good_frames_in, labelled_frames_in
 from coilsight_training.evaluation.curves import Curves, PixelCounts
+from coilsight_training.examples.datasets import GOOD, good_frames_in, labelled_frames_in
 
 SET = "kolektor"
 SHORT = {"bank": {"views": 0, "candidates": 30_000}, "student": {"steps": 150}}

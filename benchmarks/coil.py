@@ -11,11 +11,11 @@ import numpy as np
 
 from benchmarks.common import BUILD, SIMULATED, fitted, table
 from coilsight import Defect, Result, Verdict
-from coilsight.millimetres import Scale
-from coilsight_service.coils.records import Record
+from coilsight.inspection.millimetres import Scale
+from coilsight_service.bench.sizing import scratch_server
 from coilsight_service.server import run_loop
 from coilsight_service.settings import ServerSettings
-from coilsight_service.sizing import scratch_server
+from coilsight_service.storage.records import Record
 from coilsight_training.simulation.coil import COIL_ID, MM_PER_PX, write_coil
 from coilsight_training.teaching import teach
 

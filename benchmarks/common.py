@@ -10,9 +10,9 @@ import cv2
 import numpy as np
 
 from coilsight import Frame, Inspector, Recipe
-from coilsight_training.datasets import good_frames_in
 from coilsight_training.evaluation.run import evaluate
-from coilsight_training.presets import resolve
+from coilsight_training.examples.datasets import good_frames_in
+from coilsight_training.methods.presets import resolve
 from coilsight_training.simulation.dataset import write_dataset
 
 BUILD = Path("build/benchmarks")

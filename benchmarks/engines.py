@@ -8,11 +8,12 @@ import numpy as np
 import torch
 
 from benchmarks.common import dataset, fitted, table
-from coilsight import CoilsightError, Inspector, bank
+from coilsight import CoilsightError, Inspector
 from coilsight.engines import ENGINES, default_engine, start_engine
-from coilsight.recipe import BANK, REFERENCE, Recipe
-from coilsight_service.sizing import time_engine
-from coilsight_training.datasets import labelled_frames_in
+from coilsight.recipes import bank
+from coilsight.recipes.recipe import BANK, REFERENCE, Recipe
+from coilsight_service.bench.sizing import time_engine
+from coilsight_training.examples.datasets import labelled_frames_in
 
 NAMES = [name for name, kind in ENGINES.items() if kind.gpu == torch.cuda.is_available()]
 

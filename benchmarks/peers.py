@@ -10,7 +10,7 @@ import torch
 from benchmarks.common import SIMULATED, fitted, table
 from coilsight import Inspector
 from coilsight.engines.bound_engine import CudaGraph
-from coilsight.recipe import REFERENCE
+from coilsight.recipes.recipe import REFERENCE
 
 GPU = torch.cuda.is_available()
 BATCH = 8 if GPU else 1

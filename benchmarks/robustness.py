@@ -4,7 +4,7 @@ import time
 
 from benchmarks.common import BUILD, REAL_SETS, dataset, figures, fitted, pair, table
 from coilsight import Inspector, Verdict
-from coilsight_training.datasets import GOOD, labelled_frames_in
+from coilsight_training.examples.datasets import GOOD, labelled_frames_in
 from coilsight_training.teaching import teach
 
 

@@ -9,11 +9,11 @@ import numpy as np
 
 from benchmarks.common import SIMULATED, fitted, table
 from coilsight.engines import GPU_BATCH_SIZES
-from coilsight.recipe import REFERENCE
-from coilsight_service.load import Load, run_load
+from coilsight.recipes.recipe import REFERENCE
+from coilsight_service.bench.load import Load, run_load
+from coilsight_service.bench.sizing import scratch_server
 from coilsight_service.server import run_loop
 from coilsight_service.settings import ServerSettings
-from coilsight_service.sizing import scratch_server
 
 
 class Playback:

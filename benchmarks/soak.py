@@ -7,8 +7,8 @@ import numpy as np
 
 from benchmarks.common import table
 from coilsight import Recipe
-from coilsight.recipe import REFERENCE
-from coilsight_service.load import Load, run_load
+from coilsight.recipes.recipe import REFERENCE
+from coilsight_service.bench.load import Load, run_load
 from tests.support import RECIPE, memory_mb, server_process
 
 FRAMES = 100_000

@@ -7,9 +7,9 @@ import numpy as np
 
 from benchmarks.common import BUILD, dataset, table
 from coilsight import Frame, Inspector, Recipe
-from coilsight.edges import find_strip
+from coilsight.inspection.strip import find_strip
 from coilsight_training.fitting import fit
-from coilsight_training.presets import resolve
+from coilsight_training.methods.presets import resolve
 
 FOLDS = 3
 PART = 256, 256

@@ -7,7 +7,7 @@ from hypothesis import settings
 
 from coilsight import Inspector
 from coilsight_training.fitting import fit
-from coilsight_training.presets import PRESETS, read_config, resolve
+from coilsight_training.methods.presets import PRESETS, read_config, resolve
 from coilsight_training.simulation.dataset import write_dataset
 from tests.support import FIXTURES, RECIPE, server_thread
 

@@ -6,8 +6,8 @@ import typer
 from typer import Option
 
 from coilsight.extras import needs
-from coilsight.folders import find_images
-from coilsight.frame import Frame
+from coilsight.frames.folders import find_images
+from coilsight.frames.frame import Frame
 from coilsight_cli import options
 
 MAX_FRAMES = 20
@@ -28,7 +28,7 @@ def bench(
 ) -> None:
     """Time a recipe on this machine, and say what line speed that allows."""
     with needs("cpu"):
-        from coilsight_service import sizing
+        from coilsight_service.bench import sizing
         from coilsight_service.server import run_loop
         from coilsight_service.settings import ServerSettings
     given = [

@@ -11,7 +11,7 @@ from rich.text import Text
 from typer import Argument, Option
 
 from coilsight.extras import needs
-from coilsight.frame import Frame
+from coilsight.frames.frame import Frame
 from coilsight_cli import options
 
 
@@ -25,7 +25,7 @@ def evaluate(
 ) -> None:
     """Measure a recipe on labelled frames."""
     with needs("cpu,train"):
-        from coilsight.inspector import Inspector
+        from coilsight.inspection.inspector import Inspector
         from coilsight_training.evaluation import run, table
         from coilsight_training.evaluation.report import write_report
     read = partial(Frame.read, bit_depth=bit_depth)

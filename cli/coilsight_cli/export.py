@@ -16,8 +16,8 @@ def export(
 ) -> None:
     """Write a recipe as one file for another runtime."""
     with needs("cpu,train"):
-        from coilsight.graphs import standalone
-        from coilsight.recipe import MANIFEST, Recipe
+        from coilsight.engines.graphs import standalone
+        from coilsight.recipes.recipe import MANIFEST, Recipe
     loaded = Recipe.load(recipe)
     if out.resolve() in {(recipe / name).resolve() for name in (MANIFEST, *loaded.manifest.checksums)}:
         raise InputError(f"{out} is part of the recipe: choose another name")

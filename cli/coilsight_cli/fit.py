@@ -23,8 +23,8 @@ def fit(
 ) -> None:
     """Learn a recipe from good frames."""
     with needs("cpu,train"):
-        from coilsight_training.datasets import good_frames_in
-        from coilsight_training.presets import read_config, resolve
+        from coilsight_training.examples.datasets import good_frames_in
+        from coilsight_training.methods.presets import read_config, resolve
 
         paths = good_frames_in(good_dir)
         settings = resolve(

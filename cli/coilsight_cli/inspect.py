@@ -5,9 +5,9 @@ from typer import Option
 
 from coilsight.errors import InputError
 from coilsight.extras import needs
-from coilsight.folders import find_images
-from coilsight.frame import as_frame
-from coilsight.result import Result
+from coilsight.frames.folders import find_images
+from coilsight.frames.frame import as_frame
+from coilsight.inspection.result import Result
 from coilsight_cli import options
 from coilsight_cli.pictures import Pictures
 from coilsight_cli.printing import exit_if_not_inspected, print_result
@@ -27,7 +27,7 @@ def inspect(
     files = find_images(paths)
     pictures = Pictures(files, masks=masks, maps=maps, overlays=overlays)
     with needs("cpu"):
-        from coilsight.inspector import Inspector
+        from coilsight.inspection.inspector import Inspector
     inspector, failed = Inspector.load(recipe, engine=engine), 0
     for path in files:
         try:

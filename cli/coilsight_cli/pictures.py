@@ -9,10 +9,10 @@ import cv2
 import numpy as np
 
 from coilsight.errors import InputError
-from coilsight.masks import to_png
-from coilsight.overlay import overlay
-from coilsight.pixels import Pixels
-from coilsight.result import Result
+from coilsight.frames.pixels import Pixels
+from coilsight.inspection.masks import to_png
+from coilsight.inspection.overlay import overlay
+from coilsight.inspection.result import Result
 
 
 def output_stems(files: Sequence[Path]) -> dict[Path, str]:

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from coilsight.frame import printable_path
-from coilsight.result import Result
-from coilsight.thresholds import explain
+from coilsight.frames.frame import printable_path
+from coilsight.inspection.result import Result
+from coilsight.recipes.thresholds import explain
 
 if TYPE_CHECKING:
-    from coilsight.recipe import Recipe
+    from coilsight.recipes.recipe import Recipe
 
 
 def print_result(path: Path, result: Result, as_json: bool) -> None:

@@ -5,11 +5,11 @@ from typing import Annotated
 
 from typer import Option
 
-from coilsight.client import Client, FrameFile
-from coilsight.folders import find_images
-from coilsight.frame import Frame
-from coilsight.keys import read_key
-from coilsight.listing import read_listing
+from coilsight.client.grpc_client import Client, FrameFile
+from coilsight.client.keys import read_key
+from coilsight.frames.folders import find_images
+from coilsight.frames.frame import Frame
+from coilsight.frames.listing import read_listing
 from coilsight_cli import options
 from coilsight_cli.pictures import Pictures
 from coilsight_cli.printing import exit_if_not_inspected, print_result

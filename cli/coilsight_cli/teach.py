@@ -6,7 +6,7 @@ from typer import Argument, Option
 
 from coilsight.errors import InputError
 from coilsight.extras import needs
-from coilsight.folders import find_images
+from coilsight.frames.folders import find_images
 from coilsight_cli import options
 from coilsight_cli.printing import print_recipe
 
@@ -31,7 +31,7 @@ def teach(
     if not (frames or changes):
         raise InputError("there is nothing to teach: name frames, or a setting to change")
     with needs("cpu"):
-        from coilsight.recipe import Recipe
+        from coilsight.recipes.recipe import Recipe
         from coilsight_training import teaching
     taught = teaching.teach(Recipe.load(recipe), find_images(frames or []), out, changes, bit_depth)
     typer.echo(f"Added {taught.rows_added} rows to the bank.")

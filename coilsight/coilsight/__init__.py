@@ -2,15 +2,15 @@
 
 from typing import TYPE_CHECKING, Any
 
-from coilsight.client import Client, FrameFile
+from coilsight.client.grpc_client import Client, FrameFile
 from coilsight.errors import CoilsightError
 from coilsight.extras import needs
-from coilsight.frame import Frame
-from coilsight.result import Defect, Result, Verdict
+from coilsight.frames.frame import Frame
+from coilsight.inspection.result import Defect, Result, Verdict
 
 if TYPE_CHECKING:
-    from coilsight.inspector import Inspector
-    from coilsight.recipe import Recipe
+    from coilsight.inspection.inspector import Inspector
+    from coilsight.recipes.recipe import Recipe
 
 __all__ = ["Client", "CoilsightError", "Defect", "Frame", "FrameFile", "Inspector", "Recipe", "Result", "Verdict"]
 
@@ -20,6 +20,6 @@ def __getattr__(name: str) -> Any:
     if name not in ("Inspector", "Recipe"):
         raise AttributeError(f"module 'coilsight' has no attribute {name!r}")
     with needs("cpu"):
-        from coilsight.inspector import Inspector
-        from coilsight.recipe import Recipe
+        from coilsight.inspection.inspector import Inspector
+        from coilsight.recipes.recipe import Recipe
     return Inspector if name == "Inspector" else Recipe

@@ -16,12 +16,12 @@ from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
 from coilsight.errors import InputError, RecipeError
-from coilsight.frame import read_file
+from coilsight.frames.frame import read_file
 from coilsight.v1 import inspection_pb2, inspection_pb2_grpc
-from coilsight_service.access import Access
-from coilsight_service.grpc_service import Inspection
-from coilsight_service.pipeline import Pipeline
-from coilsight_service.rest import rest_app
+from coilsight_service.core.access import Access
+from coilsight_service.core.pipeline import Pipeline
+from coilsight_service.grpc.inspection import Inspection
+from coilsight_service.http.app import rest_app
 from coilsight_service.settings import ServerSettings
 
 log = logging.getLogger(__name__)

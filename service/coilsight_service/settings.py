@@ -6,7 +6,7 @@ from pathlib import Path
 
 from coilsight.engines import BankSearch
 from coilsight.errors import InputError
-from coilsight.pixels import MAX_PIXELS
+from coilsight.frames.pixels import MAX_PIXELS
 
 
 def is_loopback(host: str) -> bool:

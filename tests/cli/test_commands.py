@@ -8,7 +8,7 @@ import onnx
 import pytest
 from PIL import Image
 
-from coilsight_service.sizing import line_speed_m_min
+from coilsight_service.bench.sizing import line_speed_m_min
 from tests.support import COILSIGHT, RECIPE, good_frame, server_process, with_spot
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from coilsight import Frame
-from coilsight.edges import find_strip
+from coilsight.inspection.strip import find_strip
 from tests.support import covers, good_frame
 
 

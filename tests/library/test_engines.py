@@ -7,11 +7,11 @@ import torch
 
 from coilsight import Inspector, Recipe
 from coilsight.engines import onnx_cuda, tensorrt_plan
+from coilsight.engines.graphs import standalone
+from coilsight.engines.self_test import self_test
 from coilsight.engines.torch_engine import load_detector, run_stages
-from coilsight.graphs import standalone
-from coilsight.self_test import self_test
-from coilsight.stages import FEATURES, REFINE, STAGES
-from coilsight.tiling import stack
+from coilsight.inspection.tiling import stack
+from coilsight.recipes.stages import FEATURES, REFINE, STAGES
 from tests.support import RECIPE, good_frame, with_spot
 
 FRAMES = [good_frame(), with_spot(good_frame(1)), with_spot(good_frame(2, (70, 300)))]

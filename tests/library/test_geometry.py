@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
-from coilsight.defects import outline
-from coilsight.masks import from_run_lengths, to_run_lengths
-from coilsight.tiling import OVERLAP_PX, Tiling, cells, spans, stack
+from coilsight.inspection.defects import outline
+from coilsight.inspection.masks import from_run_lengths, to_run_lengths
+from coilsight.inspection.tiling import OVERLAP_PX, Tiling, cells, spans, stack
 
 
 def test_run_lengths_go_column_by_column_from_a_good_run():

@@ -6,7 +6,7 @@ import pytest
 
 from coilsight import Frame, Inspector
 from coilsight.errors import EngineError
-from coilsight.exposure import Exposure
+from coilsight.inspection.exposure import Exposure
 from tests.support import RECIPE, Gate, covers, good_frame, with_spot
 
 GOOD = good_frame()

@@ -10,7 +10,7 @@ from PIL import Image
 
 from coilsight import Frame
 from coilsight.errors import InputError, TooLargeError
-from coilsight.pixels import ImageFile
+from coilsight.frames.pixels import ImageFile
 from tests.support import encoded, good_frame
 
 GRAY = good_frame(shape=(48, 70))

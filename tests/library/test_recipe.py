@@ -8,7 +8,7 @@ import safetensors.numpy
 
 from coilsight import Inspector, Recipe
 from coilsight.errors import EngineError, InputError, RecipeError
-from coilsight.recipe import REFERENCE
+from coilsight.recipes.recipe import REFERENCE
 from tests.support import RECIPE, good_frame, with_spot
 
 FILES = sorted(path.name for path in RECIPE.iterdir())

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from coilsight.cuts import CutAllowance
-from coilsight.thresholds import explain, frame_threshold, supported_rate
+from coilsight.inspection.cuts import CutAllowance
+from coilsight.recipes.thresholds import explain, frame_threshold, supported_rate
 
 
 @pytest.mark.parametrize(("frames", "rate"), [(10, 0.01), (60, 0.01), (60, 0.001), (3000, 0.01)])

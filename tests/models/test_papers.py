@@ -15,7 +15,7 @@ from coilsight_models.patch_features import aggregate
 from coilsight_models.scoring import distances, reweighting
 from coilsight_models.search import BankSearch
 from coilsight_models.vgg_stages import VGGStages
-from coilsight_training.presets import resolve
+from coilsight_training.methods.presets import resolve
 
 
 def sigmoid(x):

@@ -3,9 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from coilsight_service.coils.gaps import find_gaps
-from coilsight_service.coils.merging import REACH_MM, merge, with_fade
-from coilsight_service.coils.periods import find_periods
+from coilsight_service.line.gaps import find_gaps
+from coilsight_service.line.merging import REACH_MM, merge, with_fade
+from coilsight_service.line.periods import find_periods
 
 
 @given(

@@ -16,9 +16,9 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from coilsight.engines import TileScores
-from coilsight.tiling import stack
-from coilsight_service.coils import recorder
-from coilsight_service.coils.tables import metadata
+from coilsight.inspection.tiling import stack
+from coilsight_service.storage import recorder
+from coilsight_service.storage.tables import metadata
 from coilsight_training.simulation.coil import COIL_ID, write_coil
 from tests.support import COILSIGHT, FIXTURES, eventually, free_port, good_frame, program, server_thread, with_spot
 

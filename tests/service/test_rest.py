@@ -8,7 +8,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
-from coilsight.masks import from_run_lengths
+from coilsight.inspection.masks import from_run_lengths
 from tests.support import encoded, good_frame, with_spot
 
 BAD = with_spot(with_spot(good_frame()), 10, 100)

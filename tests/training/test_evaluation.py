@@ -6,10 +6,10 @@ from PIL import Image
 from sklearn import metrics
 
 from coilsight.errors import InputError
-from coilsight_training.datasets import good_frames_in
 from coilsight_training.evaluation.curves import Curves, PixelCounts, region_overlaps
 from coilsight_training.evaluation.report import write_report
 from coilsight_training.evaluation.run import evaluate
+from coilsight_training.examples.datasets import good_frames_in
 
 
 def by_sklearn(labels, scores):

@@ -8,14 +8,14 @@ from PIL import Image
 
 from coilsight import Inspector
 from coilsight.errors import InputError
-from coilsight.recipe import BANK, WEIGHTS
-from coilsight_training.coreset import greedy_coreset
-from coilsight_training.datasets import good_frames_in
+from coilsight.recipes.recipe import BANK, WEIGHTS
+from coilsight_training.bank.coreset import greedy_coreset
+from coilsight_training.examples.datasets import good_frames_in
 from coilsight_training.fitting import fit
 from coilsight_training.good_frames import GoodFrames, choose_tile
 from coilsight_training.learning import learn
-from coilsight_training.losses import balanced_loss, distillation_loss
-from coilsight_training.presets import read_config, resolve
+from coilsight_training.methods.presets import read_config, resolve
+from coilsight_training.networks.losses import balanced_loss, distillation_loss
 from coilsight_training.teaching import teach
 from tests.conftest import QUICK
 from tests.support import FIXTURES, ROOT, covers, good_frame, with_spot

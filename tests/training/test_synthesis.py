@@ -4,11 +4,11 @@ import cv2
 import numpy as np
 import pytest
 
-from coilsight_training.anomalies.fills import FILLS, out_of_distribution_gray
-from coilsight_training.anomalies.generator import AnomalyGenerator
-from coilsight_training.anomalies.masks import SHAPES, perlin_noise
 from coilsight_training.simulation.dataset import simulated_frame
 from coilsight_training.simulation.defects import DEFECTS
+from coilsight_training.synthesis.fills import FILLS, out_of_distribution_gray
+from coilsight_training.synthesis.generator import AnomalyGenerator
+from coilsight_training.synthesis.shapes import SHAPES, perlin_noise
 from tests.support import good_frame
 
 

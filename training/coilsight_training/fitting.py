@@ -7,17 +7,17 @@ import safetensors.numpy
 import safetensors.torch
 import torch
 
-from coilsight import bank
 from coilsight.engines import TileScores
-from coilsight.frame import printable_path
-from coilsight.inspector import Inspector
-from coilsight.recipe import BANK, CALIBRATION, REFERENCE, WEIGHTS, Manifest, Recipe
-from coilsight.self_test import reference_file
-from coilsight.settings import Settings
-from coilsight.tiling import stack
+from coilsight.engines.self_test import reference_file
+from coilsight.frames.frame import printable_path
+from coilsight.inspection.inspector import Inspector
+from coilsight.inspection.tiling import stack
+from coilsight.recipes import bank
+from coilsight.recipes.recipe import BANK, CALIBRATION, REFERENCE, WEIGHTS, Manifest, Recipe
+from coilsight.recipes.settings import Settings
+from coilsight_training.export.onnx_export import export_stages
 from coilsight_training.good_frames import GoodFrames
 from coilsight_training.learning import learn
-from coilsight_training.onnx_export import export_stages
 
 
 def fit(paths: Sequence[Path], out: Path, settings: Settings, preset: str = "line") -> Recipe:

@@ -10,13 +10,13 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from coilsight.edges import Strip, find_strip
 from coilsight.errors import InputError
-from coilsight.exposure import Exposure
-from coilsight.frame import Frame
-from coilsight.pixels import Pixels
-from coilsight.settings import Settings
-from coilsight.tiling import OVERLAP_PX, Tiling, cells
+from coilsight.frames.frame import Frame
+from coilsight.frames.pixels import Pixels
+from coilsight.inspection.exposure import Exposure
+from coilsight.inspection.strip import Strip, find_strip
+from coilsight.inspection.tiling import OVERLAP_PX, Tiling, cells
+from coilsight.recipes.settings import Settings
 from coilsight_training.progress import track
 
 MIN_FRAMES = 3

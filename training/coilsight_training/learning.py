@@ -9,26 +9,32 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from coilsight.bank import Rows
-from coilsight.cuts import CutAllowance
-from coilsight.exposure import ExposureRange
-from coilsight.pixels import Pixels
-from coilsight.recipe import Thresholds
-from coilsight.settings import Settings
-from coilsight.thresholds import frame_threshold
+from coilsight.frames.pixels import Pixels
+from coilsight.inspection.cuts import CutAllowance
+from coilsight.inspection.exposure import ExposureRange
+from coilsight.recipes.bank import Rows
+from coilsight.recipes.recipe import Thresholds
+from coilsight.recipes.settings import Settings
+from coilsight.recipes.thresholds import frame_threshold
 from coilsight_models.blending import BlendingScorer
 from coilsight_models.detector import Detector, build_detector
 from coilsight_models.refined_scoring import RefiningScorer
 from coilsight_models.vgg_stages import VGGStages
-from coilsight_training.calibration import cut_allowance, leave_out_odd_ones, patch_distances, score_frames, speck_level
-from coilsight_training.device import training_device
-from coilsight_training.distillation import distil
+from coilsight_training.bank.memory import build_memory
+from coilsight_training.calibration.scores import (
+    cut_allowance,
+    leave_out_odd_ones,
+    patch_distances,
+    score_frames,
+    speck_level,
+)
 from coilsight_training.good_frames import GoodFrames
-from coilsight_training.memory import build_memory
-from coilsight_training.pool import damage, damage_widely, make_generator, make_pool
-from coilsight_training.pretrained import pretrained
+from coilsight_training.networks.device import training_device
+from coilsight_training.networks.distillation import distil
+from coilsight_training.networks.pretrained import pretrained
+from coilsight_training.networks.refining import train_head, train_refiner
 from coilsight_training.progress import track
-from coilsight_training.refining import train_head, train_refiner
+from coilsight_training.synthesis.pool import damage, damage_widely, make_generator, make_pool
 
 # A map of plain distances is outlined at the level that a good frame's highest point stays under this often.
 PEAK_QUANTILE = 0.85

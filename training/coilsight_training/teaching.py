@@ -8,17 +8,17 @@ from typing import Any
 import cv2
 import numpy as np
 
-from coilsight import bank
 from coilsight.engines.onnx_cpu import OnnxCpuEngine
+from coilsight.engines.self_test import reference_file
 from coilsight.errors import InputError
-from coilsight.frame import Frame
-from coilsight.inspector import Inspector
-from coilsight.pixels import Pixels
-from coilsight.recipe import BANK, CALIBRATION, REFERENCE, Recipe
-from coilsight.self_test import reference_file
-from coilsight.settings import changed
-from coilsight.thresholds import frame_threshold
-from coilsight.tiling import spots_on_strip
+from coilsight.frames.frame import Frame
+from coilsight.frames.pixels import Pixels
+from coilsight.inspection.inspector import Inspector
+from coilsight.inspection.tiling import spots_on_strip
+from coilsight.recipes import bank
+from coilsight.recipes.recipe import BANK, CALIBRATION, REFERENCE, Recipe
+from coilsight.recipes.settings import changed
+from coilsight.recipes.thresholds import frame_threshold
 from coilsight_training.progress import track
 
 MARGIN = 0.9  # a taught tile must end this far below the threshold

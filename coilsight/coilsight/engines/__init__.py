@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Literal, Protocol
 
 from coilsight.errors import CoilsightError, EngineError, InputError
 from coilsight.extras import needs
-from coilsight.pixels import Pixels
-from coilsight.tiling import Map
+from coilsight.frames.pixels import Pixels
+from coilsight.inspection.tiling import Map
 
 if TYPE_CHECKING:
-    from coilsight.recipe import Recipe
+    from coilsight.recipes.recipe import Recipe
 
 BankSearch = Literal["graph", "faiss"]
 GPU_BATCH_SIZES = (1, 2, 4, 8)

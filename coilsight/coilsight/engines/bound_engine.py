@@ -7,13 +7,13 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from coilsight.bank import flat_index
 from coilsight.engines import GPU_BATCH_SIZES, BankSearch, TileScores
 from coilsight.errors import EngineError
-from coilsight.pixels import Pixels
-from coilsight.recipe import Recipe
-from coilsight.stages import FEATURES, REFINE, STAGES, Stage
-from coilsight.tiling import Map, stack
+from coilsight.frames.pixels import Pixels
+from coilsight.inspection.tiling import Map, stack
+from coilsight.recipes.bank import flat_index
+from coilsight.recipes.recipe import Recipe
+from coilsight.recipes.stages import FEATURES, REFINE, STAGES, Stage
 
 Tensors = dict[str, Tensor]
 Launch = Callable[[], object]

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import onnxruntime
 
-from coilsight.bank import flat_index
 from coilsight.engines import BankSearch, TileScores
-from coilsight.pixels import Pixels
-from coilsight.recipe import Recipe
-from coilsight.stages import SEARCH, STAGES
-from coilsight.tiling import stack
+from coilsight.frames.pixels import Pixels
+from coilsight.inspection.tiling import stack
+from coilsight.recipes.bank import flat_index
+from coilsight.recipes.recipe import Recipe
+from coilsight.recipes.stages import SEARCH, STAGES
 
 
 def cpu_session(graph: bytes) -> Any:

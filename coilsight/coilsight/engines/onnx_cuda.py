@@ -11,10 +11,10 @@ import torch
 
 from coilsight.engines import BankSearch
 from coilsight.engines.bound_engine import WARM_UP_RUNS, BoundEngine, Launch, Tensors, require_cuda
+from coilsight.engines.graphs import half_precision, join
 from coilsight.errors import EngineError
-from coilsight.graphs import half_precision, join
-from coilsight.recipe import Recipe
-from coilsight.stages import Stage
+from coilsight.recipes.recipe import Recipe
+from coilsight.recipes.stages import Stage
 
 CUDA = "CUDAExecutionProvider"
 TYPES: dict[str, tuple[Any, torch.dtype]] = {

@@ -10,8 +10,8 @@ from coilsight.engines import BankSearch
 from coilsight.engines.bound_engine import BoundEngine, CudaGraph, Launch, Tensors, require_cuda
 from coilsight.engines.tensorrt_plan import cached_plan, library
 from coilsight.errors import EngineError
-from coilsight.recipe import Recipe
-from coilsight.stages import Stage
+from coilsight.recipes.recipe import Recipe
+from coilsight.recipes.stages import Stage
 
 
 class _Execution:

@@ -12,10 +12,10 @@ from typing import Any
 import torch
 
 from coilsight.engines import GPU_BATCH_SIZES
+from coilsight.engines.graphs import half_precision, join
 from coilsight.errors import EngineError
-from coilsight.graphs import half_precision, join
-from coilsight.recipe import Recipe
-from coilsight.stages import STAGES, Stage
+from coilsight.recipes.recipe import Recipe
+from coilsight.recipes.stages import STAGES, Stage
 
 DIGEST_BYTES = 32
 

@@ -7,8 +7,8 @@ import torch
 
 from coilsight.engines import BankSearch
 from coilsight.engines.bound_engine import BoundEngine, CudaGraph, Launch, Tensors, require_cuda
-from coilsight.recipe import WEIGHTS, Recipe
-from coilsight.stages import Stage
+from coilsight.recipes.recipe import WEIGHTS, Recipe
+from coilsight.recipes.stages import Stage
 from coilsight_models.detector import Detector, build_detector
 
 # Every recipe and batch size compiles the same function again, and dynamo's own limit is 8.

@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from coilsight.masks import Mask
-from coilsight.tiling import Map
+from coilsight.inspection.masks import Mask
+from coilsight.inspection.tiling import Map
 
 Values = NDArray[np.float64]
 LEVELS = 2**16

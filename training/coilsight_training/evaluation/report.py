@@ -10,12 +10,12 @@ import cv2
 import jinja2
 import numpy as np
 
-from coilsight.frame import Frame, printable_path
-from coilsight.overlay import draw_outline, overlay
-from coilsight_training.datasets import GOOD
+from coilsight.frames.frame import Frame, printable_path
+from coilsight.inspection.overlay import draw_outline, overlay
 from coilsight_training.evaluation import table
 from coilsight_training.evaluation.curves import Values
 from coilsight_training.evaluation.run import Evaluation, Outcome
+from coilsight_training.examples.datasets import GOOD
 
 WORST_SHOWN = 8
 PICTURE_PX = 520

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from coilsight.frame import Frame
-from coilsight.inspector import Inspector
-from coilsight.masks import Mask
-from coilsight.result import Result, Verdict
-from coilsight_training.datasets import GOOD, Labelled, labelled_frames_in
+from coilsight.frames.frame import Frame
+from coilsight.inspection.inspector import Inspector
+from coilsight.inspection.masks import Mask
+from coilsight.inspection.result import Result, Verdict
 from coilsight_training.evaluation.curves import Curves, PixelCounts, region_overlaps
+from coilsight_training.examples.datasets import GOOD, Labelled, labelled_frames_in
 from coilsight_training.progress import track
 from coilsight_training.simulation.dataset import is_simulated
 

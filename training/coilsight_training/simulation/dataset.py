@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from coilsight.errors import InputError
-from coilsight.pixels import Pixels
+from coilsight.frames.pixels import Pixels
 from coilsight_training.progress import track
 from coilsight_training.simulation.defects import DEFECTS
 from coilsight_training.simulation.spangle import CRYSTAL_WIDTHS_PX, photograph, spangle

@@ -1,0 +1,1 @@
+"""What a camera PC needs to call a server."""

@@ -1,0 +1,38 @@
+"""Results to and from protobuf."""
+
+from typing import Any
+
+from google.protobuf.message import Message
+
+from coilsight.inspection.masks import MaskForm, from_run_lengths, to_png
+from coilsight.inspection.result import Defect, Result, Verdict
+from coilsight.v1 import inspection_pb2 as pb
+
+VERDICTS = {pb.VERDICT_OK: Verdict.OK, pb.VERDICT_DEFECT: Verdict.DEFECT}
+
+
+def set_fields(message: Message) -> dict[str, Any]:
+    return {field.name: value for field, value in message.ListFields()}
+
+
+def to_reply(result: Result, mask: MaskForm) -> pb.InspectReply:
+    fields = result.to_dict("none")
+    fields["verdict"] = f"VERDICT_{result.verdict.name}"
+    reply = pb.InspectReply(**fields)
+    if result.mask is not None and mask == "rle":
+        reply.mask.rle.size.extend(result.mask.shape)
+        reply.mask.rle.counts.extend(result.run_lengths())
+    elif result.mask is not None and mask == "png":
+        reply.mask.png = to_png(result.mask)
+    return reply
+
+
+def from_reply(reply: pb.InspectReply) -> Result:
+    runs = reply.mask.rle
+    converted: dict[str, Any] = {
+        "verdict": VERDICTS.get(reply.verdict, Verdict.UNDECIDED),
+        "defects": tuple(Defect(**{"x": 0, "y": 0} | set_fields(defect)) for defect in reply.defects),
+        "mask": from_run_lengths(runs.counts, *runs.size) if runs.counts else None,
+        "timing_ms": dict(reply.timing_ms),
+    }
+    return Result(**set_fields(reply) | converted)

@@ -1,0 +1,1 @@
+"""Camera images: their pixels, their files, and lists of them."""

@@ -1,0 +1,1 @@
+"""The folder that `fit` writes, and everything that it records."""

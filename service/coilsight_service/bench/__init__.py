@@ -1,0 +1,1 @@
+"""Measures a server on this machine."""

@@ -1,1 +1,0 @@
-"""From frames to coils: what was inspected and found along each one."""

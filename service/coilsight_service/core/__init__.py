@@ -1,0 +1,1 @@
+"""What every protocol shares: admission, batching, the pipeline and the recipes being served."""

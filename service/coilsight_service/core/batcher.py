@@ -1,0 +1,109 @@
+"""Feeds the engine with whatever tiles are waiting, taking from each client in turn."""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field
+
+from coilsight.engines import Engine, TileScores
+from coilsight.frames.pixels import Pixels
+from coilsight_service.core.metrics import Metrics
+
+
+@dataclass(eq=False)
+class Job:
+    """One frame's tiles. At most one of the callbacks is called, once, on an engine thread."""
+
+    engine: Engine
+    tiles: Sequence[Pixels]
+    wanted: Callable[[], bool]
+    on_scored: Callable[["Job"], object]
+    on_error: Callable[[Exception], object]
+    scores: dict[int, TileScores] = field(default_factory=dict)
+    taken: int = 0
+    failed: bool = False
+    engine_s: float = 0.0
+
+
+class Batcher:
+    """Never waits for a batch to fill: batches grow by themselves when the engine is the bottleneck."""
+
+    def __init__(self, lanes: int, metrics: Metrics) -> None:
+        self._metrics = metrics
+        self._queues: dict[Hashable, deque[Job]] = {}  # in the order of their turns
+        self._changed = threading.Condition()
+        self._closed = False
+        self._busy_since: list[float | None] = [None] * lanes
+        for lane in range(lanes):
+            threading.Thread(target=self._work, args=(lane,), name=f"engine-{lane}", daemon=True).start()
+
+    def submit(self, client: Hashable, job: Job) -> None:
+        with self._changed:
+            self._queues.setdefault(client, deque()).append(job)
+            self._changed.notify()
+
+    def longest_run_s(self) -> float:
+        """For how long the engine has been working on its oldest batch."""
+        return max((time.monotonic() - since for since in self._busy_since if since is not None), default=0.0)
+
+    def close(self) -> None:
+        with self._changed:
+            self._closed = True
+            self._changed.notify_all()
+
+    def _work(self, lane: int) -> None:
+        while True:
+            with self._changed:
+                self._changed.wait_for(lambda: self._queues or self._closed)
+                if self._closed:
+                    return
+                batch = self._take()
+            if batch:
+                self._run(lane, batch)
+            del batch  # or an idle lane would keep a replaced recipe's engine in memory
+
+    def _take(self) -> list[tuple[Job, int]]:
+        batch: list[tuple[Job, int]] = []
+        turns = deque(self._queues)
+        while turns and not (batch and len(batch) == batch[0][0].engine.max_batch):
+            client = turns.popleft()
+            job = self._queues[client][0]
+            if batch and job.engine is not batch[0][0].engine:
+                continue
+            queue = self._queues.pop(client)
+            live = not job.failed and job.wanted()
+            if live:
+                batch.append((job, job.taken))
+                job.taken += 1
+            if not live or job.taken == len(job.tiles):
+                queue.popleft()
+            if queue:
+                self._queues[client] = queue
+                turns.append(client)
+        return batch
+
+    def _run(self, lane: int, batch: list[tuple[Job, int]]) -> None:
+        self._metrics.batch_size.observe(len(batch))
+        jobs = dict.fromkeys(job for job, _ in batch)
+        self._busy_since[lane] = started = time.monotonic()
+        try:
+            scored = list(zip(batch, batch[0][0].engine.run([job.tiles[index] for job, index in batch]), strict=True))
+        except Exception as error:
+            with self._changed:
+                failing = [job for job in jobs if not job.failed]
+                for job in failing:
+                    job.failed = True
+            for job in failing:
+                job.on_error(error)
+            return
+        finally:
+            self._busy_since[lane] = None
+        with self._changed:
+            for (job, index), scores in scored:
+                job.scores[index] = scores
+            for job in jobs:
+                job.engine_s += time.monotonic() - started
+            complete = [job for job in jobs if len(job.scores) == len(job.tiles)]
+        for job in complete:
+            job.on_scored(job)

@@ -1,0 +1,92 @@
+"""POST /v1/inspect."""
+
+import asyncio
+import time
+from collections.abc import Hashable
+from typing import Any, get_type_hints
+
+from fastapi import APIRouter, Request, Response
+from pydantic import BaseModel, create_model
+from pydantic_core import to_json
+
+from coilsight.frames.pixels import Pixels
+from coilsight.inspection.result import REPLY_FIELDS, Result
+from coilsight_service.core.pipeline import Pipeline
+from coilsight_service.core.query import Query
+from coilsight_service.core.refusals import Reason, Refusal
+from coilsight_service.http.console import preview
+from coilsight_service.http.problems import refused
+from coilsight_service.http.uploads import read_upload
+
+BINARY = {"type": "string", "format": "binary"}
+
+
+class RunLengths(BaseModel):
+    """COCO's uncompressed form: column by column, starting with a run of good pixels."""
+
+    size: tuple[int, int]
+    counts: list[int]
+
+
+def reply_model() -> type[BaseModel]:
+    types = get_type_hints(Result) | {"mask": RunLengths | str | None}
+    members: dict[str, Any] = {name: (types[name], ...) for name in REPLY_FIELDS}
+    return create_model("InspectReply", **members)
+
+
+def described_request() -> dict[str, Any]:
+    """The route reads its own query and body, which takes a fraction of the time that FastAPI's injection does."""
+    form = {"type": "object", "properties": {"file": BINARY}, "required": ["file"]}
+    return {
+        "parameters": [
+            {"name": name, "in": "query", "schema": schema, "description": schema.get("description", "")}
+            for name, schema in Query.model_json_schema()["properties"].items()
+        ],
+        "requestBody": {
+            "required": True,
+            "content": {"application/octet-stream": {"schema": BINARY}, "multipart/form-data": {"schema": form}},
+        },
+    }
+
+
+def inspect_routes(pipeline: Pipeline) -> APIRouter:
+    router = APIRouter()
+    latency = pipeline.metrics.request_seconds.labels("rest")
+
+    async def receive(request: Request, client: Hashable) -> bytes:
+        """An upload holds its place in the queue, so that a full queue refuses a frame before reading it."""
+        ticket = pipeline.admission.take(client, int(request.headers.get("content-length", 0)))
+        try:
+            async with asyncio.timeout(pipeline.settings.deadline_ms / 1000):
+                return await read_upload(request, pipeline.settings.max_body_bytes)
+        except TimeoutError as error:
+            raise Refusal(Reason.SLOW_UPLOAD, "the upload took longer than the server's deadline") from error
+        finally:
+            pipeline.admission.give_back(ticket)
+
+    async def answer(request: Request, *, pictures: bool) -> Response:
+        def encode(pixels: Pixels, result: Result) -> bytes:
+            return to_json(preview(pixels, result) if pictures else result.to_dict(query.mask))
+
+        try:
+            query = Query.parse(request.query_params)
+            client = request.client and request.client.host, query.camera
+            data = await receive(request, client)
+            arrived = time.monotonic()
+            body = await (await pipeline.accept(query, data, client, encode, with_map=pictures))
+        except Exception as error:
+            return refused(pipeline.refuse(error))
+        latency.observe(time.monotonic() - arrived)
+        return Response(body, media_type="application/json")
+
+    @router.post("/v1/inspect", response_model=reply_model(), openapi_extra=described_request())
+    async def inspect(request: Request) -> Response:
+        """Score one frame: an image file, a multipart `file`, or raw pixels with `width` and `height`."""
+        return await answer(request, pictures=False)
+
+    @router.post("/v1/preview", openapi_extra=described_request())
+    async def pictures(request: Request) -> Response:
+        """The same for people: in place of the mask, `overlay` and `heat_map` as base64 JPEG."""
+        return await answer(request, pictures=True)
+
+    return router

@@ -1,0 +1,71 @@
+"""Writes frames to the coil store behind the replies' backs. Whatever happens to the store, inspection goes on."""
+
+import logging
+import threading
+from collections import deque
+
+from coilsight_service.core.metrics import Metrics
+from coilsight_service.storage.records import Record
+from coilsight_service.storage.store import CoilStore
+
+log = logging.getLogger(__name__)
+
+FLUSH_S = 0.25
+RETRY_S = 1.0
+MAX_BACKLOG_KB = 100_000
+MAX_RECORDS_A_WRITE = 2000
+
+
+class Recorder:
+    """While the store fails, frames wait in a bounded backlog. Past it they are dropped, and so show as a gap."""
+
+    def __init__(self, store: CoilStore, metrics: Metrics) -> None:
+        self.store, self._metrics = store, metrics
+        self.error: str | None = None
+        self._backlog: deque[Record] = deque()
+        self._backlog_kb = 0
+        self._counting, self._flushing, self._stop = threading.Lock(), threading.Lock(), threading.Event()
+        metrics.store_backlog.set_function(lambda: len(self._backlog))
+        metrics.store_up.set_function(lambda: self.error is None)
+        self._thread = threading.Thread(target=self._work, name="recorder", daemon=True)
+        self._thread.start()
+
+    def add(self, record: Record) -> None:
+        with self._counting:
+            if self._backlog_kb > MAX_BACKLOG_KB:
+                self._metrics.store_dropped.inc()
+            else:
+                self._backlog.append(record)
+                self._backlog_kb += record.weight
+
+    def flush(self, *, probe: bool = False) -> None:
+        """Writes what has been added so far. With `probe`, touches the store even if that is nothing."""
+        with self._flushing:
+            with self._counting:
+                waiting = list(self._backlog)
+            try:
+                for at in range(0, max(len(waiting), probe), MAX_RECORDS_A_WRITE):
+                    written = waiting[at : at + MAX_RECORDS_A_WRITE]
+                    self.store.write(written)
+                    with self._counting:
+                        self._backlog_kb -= sum(self._backlog.popleft().weight for _ in written)
+                    self.error = None
+            except Exception as error:
+                self._metrics.store_errors.inc()
+                if self.error is None:
+                    log.error("frames are not being recorded: %s", error)
+                self.error = str(error)
+
+    def close(self) -> None:
+        self._stop.set()
+        self._thread.join()
+        self.flush()
+        if self._backlog:
+            log.error("%d frames were never recorded, and will show as gaps", len(self._backlog))
+        self.store.close()
+
+    def _work(self) -> None:
+        log.info("recording coils in %s", self.store.location)
+        self.flush(probe=True)
+        while not self._stop.wait(RETRY_S if self.error else FLUSH_S):
+            self.flush(probe=self.error is not None)

@@ -1,1 +1,0 @@
-"""The anomaly generator of VQGNet section 3.2, which paints defects on good frames for training."""

@@ -1,0 +1,1 @@
+"""Builds the bank of good patches."""

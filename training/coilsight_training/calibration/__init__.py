@@ -1,0 +1,1 @@
+"""Sets thresholds from the scores of good frames."""

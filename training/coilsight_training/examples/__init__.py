@@ -1,0 +1,1 @@
+"""Frames that people have labelled."""

@@ -1,0 +1,1 @@
+"""Turns trained networks into the graphs that a recipe holds."""
