@@ -36,6 +36,8 @@ $(VENV)/.run: pyproject.toml constraints.txt
 
 $(VENV)/.dev: $(VENV)/.run
 	$(BIN)/pip install -c constraints.txt -e ".[cpu,train,tensorrt,dev]"
+	# Apart from the rest, since it clashes with onnxruntime. A test asks it which operators have CUDA kernels.
+	$(BIN)/pip install -c constraints.txt --no-deps --upgrade --target $(VENV)/onnxruntime-gpu onnxruntime-gpu
 	touch $@
 
 $(GPU_VENV)/.ready: pyproject.toml constraints.txt

@@ -8,6 +8,7 @@ ON_ANY_MACHINE = (
     "ablations",
     "strip",
     "coil",
+    "rival",
     "peers",
     "interfaces",
     "server",

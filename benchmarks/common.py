@@ -12,11 +12,11 @@ import numpy as np
 from coilsight import Frame, Inspector, Recipe
 from coilsight_training.evaluation.run import evaluate
 from coilsight_training.examples.datasets import good_frames_in
-from coilsight_training.methods.presets import resolve
+from coilsight_training.methods import resolve
 from coilsight_training.simulation.dataset import write_dataset
 
 BUILD = Path("build/benchmarks")
-REAL_SETS = ("cold_rolled", "grid", "kolektor", "magnetic_tile")
+REAL_SETS = ("cold_rolled", "grid", "kolektor", "magnetic_tile", "severstal")
 SIMULATED = "simulated spangle"
 
 
@@ -45,14 +45,14 @@ def fitted(name, preset="line", *changes, pick=None):
     return Recipe.load(folder)
 
 
-def figures(recipe, name, gain=1.0):
-    kept = recipe.folder / f"figures-{recipe.version}-{gain}.json"
+def figures(recipe, name, gain=1.0, engine=None):
+    kept = recipe.folder / f"figures-{recipe.version}-{gain}-{engine}.json"
     if not kept.exists():
 
         def read(path):
             return Frame(cv2.convertScaleAbs(Frame.read(path).pixels, alpha=gain))
 
-        kept.write_text(json.dumps(evaluate(Inspector(recipe), dataset(name), read).figures()))
+        kept.write_text(json.dumps(evaluate(Inspector(recipe, engine), dataset(name), read).figures()))
     return json.loads(kept.read_text())
 
 

@@ -19,7 +19,7 @@ CUT_DOWN = """
 features = {layers = [1]}
 bank = {size = 512}
 galvanet = {widths = [4, 4, 4, 4], depths = [1, 1, 1, 1], kernel = 1}
-training = {steps = 10, head_steps = 10}
+training = {steps = 10, head_steps = 10, speck_steps = 10}
 """
 
 

@@ -9,7 +9,7 @@ import torch
 
 from benchmarks.common import SIMULATED, fitted, table
 from coilsight import Inspector
-from coilsight.engines.bound_engine import CudaGraph
+from coilsight.engines.cuda_graph import CudaGraph
 from coilsight.recipes.recipe import REFERENCE
 
 GPU = torch.cuda.is_available()
@@ -18,7 +18,7 @@ UNTRAINED = {
     "features": {"weights": "random"},
     "bank": {"views": 0},
     "anomalies": {"pool": 4},
-    "training": {"steps": 2, "head_steps": 2},
+    "training": {"steps": 2, "head_steps": 2, "speck_steps": 2},
     "student": {"steps": 2},
 }
 PATCHCORE_FRAMES = 100
@@ -64,7 +64,7 @@ def time_peer(name, side):
     if not GPU:
         return milliseconds(lambda: model(images))
     model, images = torch.compile(model.cuda().half(), dynamic=False), images.cuda().half()
-    return milliseconds(CudaGraph(lambda: model(images)) if name == "STFPM" else lambda: model(images))
+    return milliseconds(CudaGraph(lambda: lambda: model(images)) if name == "STFPM" else lambda: model(images))
 
 
 def time_ours(preset):

@@ -1,4 +1,4 @@
-"""The papers' methods. CLIP ViT-L is replaced by DINOv2-S, and without a GPU, GalvaNet by a narrow one."""
+"""The other presets. CLIP ViT-L is replaced by DINOv2-S, and without a GPU, GalvaNet by a narrow one."""
 
 import torch
 
@@ -20,7 +20,8 @@ def row(preset, names, *changes):
 
 def run():
     cases = [
-        ("mkd", REAL_SETS),
+        ("line-fast", REAL_SETS),
+        ("mkd", REAL_SETS[:4]),
         ("vit-query", PAPER_SETS, DINO),
         ("vqgnet", PAPER_SETS, DINO, {} if torch.cuda.is_available() else NARROW),
     ]

@@ -9,7 +9,7 @@ from benchmarks.common import BUILD, dataset, table
 from coilsight import Frame, Inspector, Recipe
 from coilsight.inspection.strip import find_strip
 from coilsight_training.fitting import fit
-from coilsight_training.methods.presets import resolve
+from coilsight_training.methods import resolve
 
 FOLDS = 3
 PART = 256, 256

@@ -17,6 +17,7 @@ pool = 50
 [training]
 steps = 500
 head_steps = 200
+speck_steps = 1200
 """
 
 

@@ -12,6 +12,7 @@ import threading
 import time
 from concurrent.futures import Future
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import grpc
@@ -21,6 +22,7 @@ import pytest
 from PIL import Image
 from prometheus_client.parser import text_string_to_metric_families
 
+from coilsight.engines import ENGINES, SCORES, EngineOptions
 from coilsight.v1 import inspection_pb2 as pb
 from coilsight.v1.inspection_pb2_grpc import InspectionStub
 from coilsight_service.server import run_loop, running
@@ -29,7 +31,8 @@ from coilsight_training.simulation.spangle import photograph, spangle
 
 ROOT = Path(__file__).parents[1]
 FIXTURES = ROOT / "tests/fixtures"
-RECIPE = FIXTURES / "format_1/galv"
+FORMAT_1 = FIXTURES / "format_1"
+RECIPE = FORMAT_1 / "galv"
 COILSIGHT = [sys.executable, "-m", "coilsight_cli"]
 
 
@@ -69,11 +72,24 @@ def eventually(condition, seconds=30):
     return value
 
 
+def missing(message):
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(message)
+
+
 def program(name, *folders):
     found = shutil.which(name, path=os.pathsep.join([os.environ["PATH"], *map(str, folders)]))
-    if not found:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed: .ci/run installs it")
-    return found
+    return found or missing(f"{name} is not installed: .ci/run installs it")
+
+
+def on_gpu():
+    """The GPU engines, as test parameters."""
+    return [pytest.param(name, marks=pytest.mark.gpu) for name, kind in ENGINES.items() if kind.gpu]
+
+
+def onnx_cuda_on_cpu(recipe, bank="graph"):
+    """The `onnx-cuda` engine's own graph and buffers, run by onnxruntime's CPU provider."""
+    kind = replace(ENGINES["onnx-cuda"], gpu=False)
+    return kind.module().start(recipe, EngineOptions(kind, bank, threads=1))
 
 
 def free_port():
@@ -113,10 +129,10 @@ class Gate:
         self.open, self.batches, self.spoil = threading.Event(), [], lambda scores: scores
         self.open.set()
 
-    def run(self, tiles):
+    def run(self, tiles, outputs=SCORES):
         self.batches.append(len(tiles))
         assert self.open.wait(60)
-        return self.spoil(self.engine.run(tiles))
+        return self.spoil(self.engine.run(tiles, outputs))
 
 
 class ServerThread(Endpoint):

@@ -25,6 +25,7 @@ def bench(
     strip_width_mm: Annotated[float, Option(min=1)] = 1600,
     mm_per_px: Annotated[float, Option(min=0.001)] = 0.25,
     sides: Annotated[int, Option(min=1, max=2)] = 2,
+    threads: options.Threads = None,
 ) -> None:
     """Time a recipe on this machine, and say what line speed that allows."""
     with needs("cpu"):
@@ -34,7 +35,9 @@ def bench(
     given = [
         Frame.read(path, bit_depth=bit_depth).pixels for path in find_images([frames] if frames else [])[:MAX_FRAMES]
     ]
-    figures = run_loop(sizing.measure(ServerSettings(recipes=recipe, engine=engine, bank=bank), given, seconds, rate))
+    figures = run_loop(
+        sizing.measure(ServerSettings(recipes=recipe, engine=engine, bank=bank, threads=threads), given, seconds, rate)
+    )
     most, steady, shape = figures["saturated"], figures["open_loop"], (figures["height"], figures["width"])
     speed = sizing.line_speed_m_min(sizing.HEADROOM * most["frames_per_s"], shape, strip_width_mm, mm_per_px, sides)
     if as_json:

@@ -22,6 +22,7 @@ def evaluate(
     report: Annotated[Path | None, Option(help="A folder for index.html, with curves and the worst frames.")] = None,
     engine: options.Engine = None,
     bit_depth: options.BitDepth = None,
+    threads: options.Threads = None,
 ) -> None:
     """Measure a recipe on labelled frames."""
     with needs("cpu,train"):
@@ -29,7 +30,7 @@ def evaluate(
         from coilsight_training.evaluation import run, table
         from coilsight_training.evaluation.report import write_report
     read = partial(Frame.read, bit_depth=bit_depth)
-    evaluation = run.evaluate(Inspector.load(recipe, engine=engine), dataset, read)
+    evaluation = run.evaluate(Inspector.load(recipe, engine=engine, threads=threads), dataset, read)
     figures = evaluation.figures()
     if as_json:
         typer.echo(json.dumps(figures))

@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 import typer
 from typer import Option
 
+from coilsight.engines import SCORES
 from coilsight.errors import InputError
 from coilsight.extras import needs
 from coilsight_cli import options
@@ -25,9 +26,9 @@ def export(
         data = standalone(loaded).SerializeToString()
     else:
         with needs("gpu,tensorrt"):
-            from coilsight.engines.tensorrt_plan import cached_plan
+            from coilsight.engines.tensorrt_plan import build_plan
 
-            data = cached_plan(loaded)
+            data = build_plan(loaded, only=SCORES)
     out.parent.mkdir(parents=True, exist_ok=True)
     out.write_bytes(data)
     typer.echo(f"Wrote {out}.")

@@ -12,7 +12,7 @@ from coilsight_cli.printing import print_recipe
 def fit(
     good_dir: Annotated[Path, Argument(help="Frames of good strip, of one product and camera view.")],
     out: Annotated[Path, Option(help="The recipe's folder. A recipe that is there is replaced.")],
-    preset: Annotated[str, Option(help="line, vqgnet, vit-query or mkd.")] = "line",
+    preset: Annotated[str, Option(help="line, line-fast, vqgnet, vit-query or mkd.")] = "line",
     config: Annotated[Path | None, Option(help="A TOML file of settings that replace the preset's.")] = None,
     false_alarm_rate: options.FalseAlarmRate = None,
     mm_per_px_along: options.MmAlong = None,
@@ -20,11 +20,13 @@ def fit(
     bit_depth: options.BitDepth = None,
     weights: Annotated[Path | None, Option(help="The backbone's weights, where the hub cannot be reached.")] = None,
     seed: Annotated[int | None, Option(help="The same seed and frames give the same recipe.")] = None,
+    threads: options.Threads = None,
 ) -> None:
     """Learn a recipe from good frames."""
     with needs("cpu,train"):
+        from coilsight_training.config import read_config
         from coilsight_training.examples.datasets import good_frames_in
-        from coilsight_training.methods.presets import read_config, resolve
+        from coilsight_training.methods import resolve
 
         paths = good_frames_in(good_dir)
         settings = resolve(
@@ -36,7 +38,7 @@ def fit(
         )
         from coilsight_training import fitting
 
-        recipe = fitting.fit(paths, out, settings, preset)
+        recipe = fitting.fit(paths, out, settings, preset, threads)
     for path, why in recipe.manifest.left_out.items():
         typer.echo(f"Left out {path}: {why}.")
     print_recipe(recipe)

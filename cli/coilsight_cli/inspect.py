@@ -22,13 +22,14 @@ def inspect(
     overlays: options.Overlays = None,
     engine: options.Engine = None,
     bit_depth: options.BitDepth = None,
+    threads: options.Threads = None,
 ) -> None:
     """Inspect image files. Exits 0 when every file was read, whatever the verdicts."""
     files = find_images(paths)
     pictures = Pictures(files, masks=masks, maps=maps, overlays=overlays)
     with needs("cpu"):
         from coilsight.inspection.inspector import Inspector
-    inspector, failed = Inspector.load(recipe, engine=engine), 0
+    inspector, failed = Inspector.load(recipe, engine=engine, threads=threads), 0
     for path in files:
         try:
             frame = as_frame(path, bit_depth)

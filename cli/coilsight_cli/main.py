@@ -1,6 +1,7 @@
 """The entry point."""
 
 import logging
+import os
 import sys
 
 import typer
@@ -27,7 +28,13 @@ for command in (fit, inspect, evaluate, teach, export, send, bench, simulate):
 app.command(context_settings={"auto_envvar_prefix": "COILSIGHT"})(serve)
 
 
+# OpenMP's threads spin while they wait for work, by default for many milliseconds. On cores that other work shares, the
+# spinning keeps the awaited thread from running. This many turns still bridge the pause between two operations.
+OPENMP_SPINS = "10000"
+
+
 def main() -> None:
+    os.environ.setdefault("GOMP_SPINCOUNT", OPENMP_SPINS)  # read when torch or FAISS is imported
     logging.basicConfig(format="%(message)s")
     logging.getLogger("coilsight").setLevel(logging.INFO)
     try:

@@ -9,6 +9,9 @@ RecipePath = Annotated[Path, Argument(metavar="RECIPE", help="A folder that `fit
 Paths = Annotated[list[Path], Argument(metavar="PATH...", help="Image files, or folders of them.")]
 Engine = Annotated[str | None, Option(help="What runs the recipe. The default is the fastest that is installed.")]
 BankSearch = Annotated[Literal["graph", "faiss"], Option(help="How the bank is searched.")]
+Threads = Annotated[
+    int | None, Option(min=1, help="Threads to compute on. By default, one for each core that the process may use.")
+]
 BitDepth = Annotated[int | None, Option(min=8, max=16, help="How many bits of a 16-bit pixel carry data.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 FalseAlarmRate = Annotated[float | None, Option(help="The share of good frames that may alarm: 0.01 is 1%.")]

@@ -20,6 +20,7 @@ def serve(
     grpc_port: Annotated[int, Option(min=0, max=65535)] = Defaults.grpc_port,
     engine: options.Engine = None,
     bank: options.BankSearch = Defaults.bank,
+    threads: options.Threads = None,
     queue_size: Annotated[int, Option(min=2, help="Frames held at once; one client gets half.")] = Defaults.queue_size,
     deadline_ms: Annotated[float, Option(min=1, help="For requests that give none.")] = Defaults.deadline_ms,
     hang_s: Annotated[float, Option(min=0.1, help="An engine run this long fails liveness.")] = Defaults.hang_s,

@@ -20,6 +20,7 @@ def teach(
     mm_per_px_along: options.MmAlong = None,
     mm_per_px_across: options.MmAcross = None,
     bit_depth: options.BitDepth = None,
+    threads: options.Threads = None,
 ) -> None:
     """Make a new recipe that takes these frames as good, or that has other thresholds."""
     changes = options.given(
@@ -33,6 +34,6 @@ def teach(
     with needs("cpu"):
         from coilsight.recipes.recipe import Recipe
         from coilsight_training import teaching
-    taught = teaching.teach(Recipe.load(recipe), find_images(frames or []), out, changes, bit_depth)
+    taught = teaching.teach(Recipe.load(recipe), find_images(frames or []), out, changes, bit_depth, threads)
     typer.echo(f"Added {taught.rows_added} rows to the bank.")
     print_recipe(taught.recipe)

@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
+from coilsight import telemetry
 from coilsight.client.grpc_client import Client, FrameFile
 from coilsight.errors import CoilsightError
 from coilsight.extras import needs
@@ -13,6 +14,9 @@ if TYPE_CHECKING:
     from coilsight.recipes.recipe import Recipe
 
 __all__ = ["Client", "CoilsightError", "Defect", "Frame", "FrameFile", "Inspector", "Recipe", "Result", "Verdict"]
+
+# The one piece of work done at import: the libraries that it silences would report as soon as they are imported.
+telemetry.switch_off()
 
 
 def __getattr__(name: str) -> Any:

@@ -2,6 +2,7 @@ image:
   repository: coilsight
   tag: ""  # by default <appVersion>-gpu or <appVersion>-cpu
   pullSecrets: []
+  hasTensorrt: false  # true for an image of your own with TensorRT, which `engine: tensorrt` needs
 
 gpu: true
 replicas: 1  # more than one needs database.secret

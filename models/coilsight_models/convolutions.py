@@ -7,7 +7,7 @@ def convolutions(inputs: int, width: int, *, depth: int = 1, kernel: int = 3, st
     """`depth` times convolution, batch norm and ReLU. Only the first has the stride."""
     layers: list[nn.Module] = []
     for _ in range(depth):
-        # An even kernel at stride 2 keeps the output centred on the pixels that it covers.
+        # At an even stride, an even kernel keeps the output centred on the pixels that it covers.
         size = kernel + stride - 1
         layers += [nn.Conv2d(inputs, width, size, stride, kernel // 2, bias=False), nn.BatchNorm2d(width), nn.ReLU()]
         inputs, stride = width, 1

@@ -6,11 +6,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from coilsight_models.architecture import Architecture
 from coilsight_models.tiles import relative_brightness, resampling_matrix, resize
 from coilsight_models.vgg_stages import VGGStages
 from coilsight_models.vit_stages import ViTStages
-
-MID_GRAY = 0.45  # what a tile's mean is shown to the backbone as
 
 
 def aggregate(stages: Sequence[Tensor], radii: Sequence[int], grid: tuple[int, int], unit_length: bool) -> Tensor:
@@ -36,19 +35,16 @@ class PatchFeatures(nn.Module):
     mean: Tensor
     std: Tensor
 
-    def __init__(
-        self,
-        backbone: ViTStages | VGGStages,
-        *,
-        tile: tuple[int, int],
-        grid: tuple[int, int],
-        radii: Sequence[int],
-        unit_length: bool,
-        dimensions: int,
-    ) -> None:
+    def __init__(self, backbone: ViTStages | VGGStages, architecture: Architecture) -> None:
         super().__init__()
-        self.backbone, self.tile, self.grid, self.radii, self.unit_length = backbone, tile, grid, radii, unit_length
-        self.projection = nn.Linear(backbone.width * len(radii), min(dimensions, backbone.width * len(radii)))
+        tile, grid, width = architecture.tile, architecture.grid, backbone.width * len(architecture.radii)
+        self.backbone, self.tile, self.grid = backbone, tile, grid
+        self.radii, self.unit_length, self.mid_gray = (
+            architecture.radii,
+            architecture.unit_length,
+            architecture.mid_gray,
+        )
+        self.projection = nn.Linear(width, min(architecture.dimensions, width))
         self.register_buffer("down", resampling_matrix(tile[0], grid[0] * backbone.patch_px))
         self.register_buffer("across", resampling_matrix(tile[1], grid[1] * backbone.patch_px).T.contiguous())
         self.register_buffer("mean", torch.tensor(backbone.mean).view(1, 3, 1, 1))
@@ -56,8 +52,9 @@ class PatchFeatures(nn.Module):
 
     def image(self, tiles: Tensor) -> Tensor:
         """[B, 3, h, w], as the backbone takes it."""
-        scaled = self.down @ relative_brightness(tiles, self.down.dtype) @ self.across
-        return ((scaled.to(self.mean.dtype) + 1) * MID_GRAY - self.mean) / self.std
+        # Runtimes are fastest with the constant on the right of a product.
+        scaled = ((relative_brightness(tiles, self.down.dtype) @ self.across).mT @ self.down.T).mT
+        return ((scaled.to(self.mean.dtype) + 1) * self.mid_gray - self.mean) / self.std
 
     def used(self, extents: Tensor) -> Tensor:
         """[B, 2]: the rows and columns of patches that show any strip. A sliver must not go unseen."""

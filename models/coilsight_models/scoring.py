@@ -7,17 +7,18 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from coilsight_models.architecture import ReweightedSpec
+from coilsight_models.patch_features import PatchFeatures
 from coilsight_models.search import nearest_rows
 from coilsight_models.tiles import inside, resize
 
 
 class Scorer(nn.Module):
-    outline_level: float | None = None  # where the map has a scale of its own; else `fit` takes it from good frames
-
-    def __init__(self, tile: tuple[int, int], grid: tuple[int, int]) -> None:
+    def __init__(self, features: PatchFeatures) -> None:
         super().__init__()
-        self.tile, self.grid = tile, grid
-        self.map_size, self.spots_size = (tile[0] // 2, tile[1] // 2), (tile[0] // 8, tile[1] // 8)
+        self.tile, self.grid = features.tile, features.grid
+        height, width = self.tile
+        self.map_size, self.spots_size = (height // 2, width // 2), (height // 8, width // 8)
 
     def on_grid(self, patches: Tensor) -> Tensor:
         """[B, N, C] as [B, C, rows, columns]."""
@@ -49,9 +50,9 @@ def reweighting(worst: Tensor, its_nearest: Tensor, bank: Tensor, neighbourhood:
 class ReweightedScorer(Scorer):
     """The distance to the bank is the map, and the frame's score its reweighted maximum (VQGNet Eq. 5-7)."""
 
-    def __init__(self, tile: tuple[int, int], grid: tuple[int, int], neighbourhood: int) -> None:
-        super().__init__(tile, grid)
-        self.neighbourhood = neighbourhood
+    def __init__(self, spec: ReweightedSpec, features: PatchFeatures) -> None:
+        super().__init__(features)
+        self.neighbourhood = spec.neighbourhood
 
     def forward(
         self, tiles: Tensor, extents: Tensor, features: Tensor, nearest: Tensor, bank: Tensor

@@ -24,6 +24,7 @@ class ServerSettings:
     grpc_port: int = 50051
     engine: str | None = None
     bank: BankSearch = "graph"
+    threads: int | None = None
     queue_size: int = 64
     deadline_ms: float = 60_000
     hang_s: float = 60

@@ -40,7 +40,7 @@ def frames(tmp_path):
 
 def test_inspect_needs_no_torch_and_writes_a_picture_for_each_frame(frames, tmp_path):
     outputs = [part for kind in ("masks", "maps", "overlays") for part in (f"--{kind}", tmp_path / kind)]
-    done = run("inspect", RECIPE, frames, "--json", *outputs, without=("torch", "timm", "onnx"))
+    done = run("inspect", RECIPE, frames, "--json", *outputs, without=("torch", "timm"))
     assert (done.returncode, verdicts(done)) == (0, ["ok", "defect", "undecided"])
     assert json.loads(done.stdout.splitlines()[0])["path"] == str(frames / "a/1.PNG")
     assert [np.asarray(Image.open(tmp_path / "masks" / name)).max() for name in ("a/1.png", "b/1.png")] == [0, 255]
@@ -63,7 +63,7 @@ def test_send_runs_on_the_bare_install_and_serve_reads_the_environment(frames, t
     (tmp_path / "key").write_text("k")
     key = {"COILSIGHT_API_KEY_FILE": str(tmp_path / "key")}
     with server_process(tmp_path, env=os.environ | key) as server:
-        bare = ("torch", "onnxruntime", "faiss", "fastapi", "safetensors", "sqlalchemy")
+        bare = ("torch", "onnxruntime", "onnx", "openvino", "joblib", "faiss", "fastapi", "safetensors", "sqlalchemy")
         done = run("send", frames, "--server", server.address, "--json", "--rate", 50, without=bare, **key)
         assert (done.returncode, verdicts(done)) == (0, ["ok", "defect", "undecided"])
         assert "API key" in run("send", frames, "--server", server.address).stderr

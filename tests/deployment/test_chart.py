@@ -67,7 +67,13 @@ def test_the_full_chart_fits_the_server_and_a_one_gpu_node():
 
 @pytest.mark.parametrize(
     ("values", "cause"),
-    [({"replicas": 2}, "PostgreSQL"), ({"auth": {"secret": ""}}, "allowAnonymous"), ({"gpus": 1}, "gpus")],
+    [
+        ({"replicas": 2}, "PostgreSQL"),
+        ({"auth": {"secret": ""}}, "allowAnonymous"),
+        ({"gpus": 1}, "gpus"),
+        ({"settings": {"engine": "tensorrt"}}, "no TensorRT"),
+        ({"gpu": False, "settings": {"engine": "torch"}}, "no torch engine"),
+    ],
 )
 def test_unsafe_or_misspelt_values_are_refused(values, cause):
     assert cause in helm("template", values).stderr

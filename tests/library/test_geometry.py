@@ -24,7 +24,7 @@ def test_any_mask_survives_its_run_lengths(mask):
 @given(st.integers(1, 400), st.integers(1, 400), st.sampled_from([(64, 64), (96, 160)]))
 def test_tiles_of_any_frame_stitch_back_to_it(height, width, tile):
     frame = np.random.default_rng(0).integers(1, 256, (height, width), np.uint8)
-    tiling = Tiling(frame.shape, tile)
+    tiling = Tiling.of(frame.shape, tile)
     tiles, extents = stack(tiling.windows(frame), tile)
     assert extents.min() > 0
     for stride in (2, 8):
@@ -42,7 +42,7 @@ def test_a_frame_over_the_threshold_has_defects_that_add_up_to_its_mask(height, 
     rng = np.random.default_rng(seed)
     spots = rng.uniform(0, 1.2, (cells(height, 8), cells(width, 8))).astype(np.float32)
     spots.flat[rng.integers(spots.size)] = 1.5
-    found = outline(spots, rng.normal(level, 1, (cells(height, 2), cells(width, 2))), (height, width), 0, None)
+    found = outline(spots, rng.normal(level, 1, (cells(height, 2), cells(width, 2))), 1, (height, width), 0, None)
     assert found.score == 1.5
     assert found.count == len(found.defects) > 0
     assert sum(defect.area_px for defect in found.defects) == found.mask.sum()
@@ -55,14 +55,14 @@ def test_a_frame_over_the_threshold_has_defects_that_add_up_to_its_mask(height, 
 def test_a_faint_defect_is_outlined_near_its_own_peak():
     spots, anomaly_map = np.zeros((4, 4), np.float32), np.full((16, 16), 0.3, np.float32)
     spots[1, [1, 3]], anomaly_map[4:10, 4:7], anomaly_map[5, 5] = 2, 0.85, 1.05
-    (defect,) = outline(spots, anomaly_map, (32, 32), 0, None).defects
+    (defect,) = outline(spots, anomaly_map, 1, (32, 32), 0, None).defects
     assert (defect.x, defect.y, defect.width, defect.height) == (8, 8, 6, 12)
 
 
 def test_a_region_without_a_hot_spot_is_no_defect():
     spots, anomaly_map = np.full((4, 4), 0.5, np.float32), np.zeros((16, 16), np.float32)
     spots[0, 0], anomaly_map[1:3, 1:6], anomaly_map[10:14, 10:14] = 2, 2, 2
-    (defect,) = outline(spots, anomaly_map, (32, 32), 0, None).defects
+    (defect,) = outline(spots, anomaly_map, 1, (32, 32), 0, None).defects
     assert (defect.x, defect.y, defect.width, defect.height, defect.area_px) == (2, 2, 10, 4, 40)
-    too_small = outline(spots, anomaly_map, (32, 32), 41, None)
+    too_small = outline(spots, anomaly_map, 1, (32, 32), 41, None)
     assert (too_small.count, too_small.score, too_small.mask.any()) == (0, 0.5, False)

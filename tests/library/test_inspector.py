@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import cv2
 import numpy as np
 import pytest
@@ -83,9 +81,7 @@ def test_a_change_of_lamp_barely_moves_the_score(inspector, gain):
 def test_one_spot_that_is_not_finite_makes_the_frame_undecided(value):
     inspector = Inspector.load(RECIPE, engine="onnx-cpu")
     inspector.engine = Gate(inspector.engine)
-    inspector.engine.spoil = lambda scores: [
-        replace(one, spots=np.where(np.eye(16) > 0, value, one.spots)) for one in scores
-    ]
+    inspector.engine.spoil = lambda scores: [{"spots": np.where(np.eye(16) > 0, value, one["spots"])} for one in scores]
     result = inspector.inspect(GOOD)
     assert (result.verdict, result.score) == ("undecided", None)
 

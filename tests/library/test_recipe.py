@@ -9,22 +9,19 @@ import safetensors.numpy
 from coilsight import Inspector, Recipe
 from coilsight.errors import EngineError, InputError, RecipeError
 from coilsight.recipes.recipe import REFERENCE
-from tests.support import RECIPE, good_frame, with_spot
+from tests.support import FORMAT_1, RECIPE, good_frame
 
 FILES = sorted(path.name for path in RECIPE.iterdir())
 
 
-def rewrite(folder, **files):
-    old = Recipe.load(RECIPE)
+def rewrite(folder, source=RECIPE, changes=None, **files):
+    old = Recipe.load(source)
     return Recipe.write(
-        folder, old.manifest, {name: old.read(name) for name in old.manifest.checksums} | files, lambda _: None
+        folder,
+        old.manifest.model_copy(update=changes),
+        {name: old.read(name) for name in old.manifest.checksums} | files,
+        lambda _: None,
     )
-
-
-@pytest.mark.parametrize("engine", ["onnx-cpu", "torch-cpu"])
-def test_a_recipe_of_format_1_still_opens_and_judges(engine):
-    inspector = Inspector.load(RECIPE, engine=engine)
-    assert [inspector.inspect(frame).verdict for frame in (good_frame(), with_spot(good_frame()))] == ["ok", "defect"]
 
 
 @pytest.mark.parametrize("name", FILES)
@@ -39,7 +36,8 @@ def test_a_damaged_recipe_is_refused_by_the_name_of_its_file(recipe_copy, name, 
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"format": 2, "novelty": 1}, "format 2"),
+        ({"format": 3, "novelty": 1}, "format 3"),
+        ({"format": 0}, "damaged"),
         ({"thresholds": {"frame": 1e9, "pixel": 1}}, "changed"),
         ({"checksums": {"../../etc/passwd": ""}}, "damaged"),
         ({"settings": {"features": {"backbone": "hf-hub:someone/model"}}}, "damaged"),
@@ -65,6 +63,26 @@ def test_an_engine_that_misses_the_reference_does_not_start(tmp_path):
     )
     with pytest.raises(EngineError, match="self-test"):
         Inspector(off, "onnx-cpu")
+
+
+def test_a_map_is_checked_on_its_own_scale(tmp_path):
+    """`vqgnet`'s map is a probability, far smaller than its frame threshold."""
+    reference = Recipe.load(FORMAT_1 / "vqgnet").arrays(REFERENCE)
+    off = safetensors.numpy.save(reference | {"map": reference["map"] * 0.8})
+    with pytest.raises(EngineError, match="its map"):
+        Inspector(rewrite(tmp_path / "off", FORMAT_1 / "vqgnet", **{REFERENCE: off}), "onnx-cpu")
+
+
+def test_training_settings_are_a_record_that_loading_does_not_check(tmp_path):
+    rewrite(tmp_path / "new", changes={"fitted_with": {"a_setting_that_is_gone": 1}})
+    assert Inspector.load(tmp_path / "new", engine="torch-cpu").inspect(good_frame()).verdict == "ok"
+
+
+def test_an_architecture_cannot_name_something_to_fetch(tmp_path):
+    architecture = Recipe.load(RECIPE).manifest.architecture
+    architecture["backbone"]["name"] = "hf-hub:someone/model"
+    with pytest.raises(EngineError, match="should match pattern"):
+        Inspector(rewrite(tmp_path / "new", changes={"architecture": architecture}), "torch-cpu")
 
 
 def test_a_full_disk_leaves_the_old_recipe_whole(recipe_copy, monkeypatch):

@@ -19,15 +19,15 @@ def patches(high, level):
 def test_a_crack_has_the_support_of_its_patches_and_a_blemish_none(dtype):
     strip = torch.ones(1, 1, 20, 20, dtype=dtype)
     crack, blemish = patches((10, slice(8, 13)), 40).to(dtype), patches((10, 10), 40).to(dtype)
-    assert float(support(crack, strip)[0, 0, 10, 10]) == pytest.approx(math.log(5), abs=0.01)
-    assert float(support(blemish, strip)[0, 0, 10, 10]) == pytest.approx(0, abs=0.01)
+    assert float(support(crack, strip, 9)[0, 0, 10, 10]) == pytest.approx(math.log(5), abs=0.01)
+    assert float(support(blemish, strip, 9)[0, 0, 10, 10]) == pytest.approx(0, abs=0.01)
 
 
 def test_padding_lends_no_support():
     strip = inside(torch.tensor([[200, 101]]), (200, 200), (20, 20)).float()
     assert strip.sum() == 20 * 11
     repeated = patches((10, slice(10, None)), 40)
-    assert float(support(repeated, strip)[0, 0, 10, 10]) == pytest.approx(0, abs=0.01)
+    assert float(support(repeated, strip, 9)[0, 0, 10, 10]) == pytest.approx(0, abs=0.01)
 
 
 def test_enlarging_keeps_every_patch_at_its_height():

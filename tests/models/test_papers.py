@@ -8,14 +8,14 @@ from torch import nn
 
 from coilsight_models.biaxial_attention import BiaxialCrossAttention, attend_rows, cross_gate
 from coilsight_models.coordinate_attention import CoordinateSpatialAttention
-from coilsight_models.detector import build_detector
+from coilsight_models.detector import Detector
 from coilsight_models.galvanet import GalvaNet
 from coilsight_models.image_weighting import ImageWeighting
 from coilsight_models.patch_features import aggregate
 from coilsight_models.scoring import distances, reweighting
 from coilsight_models.search import BankSearch
 from coilsight_models.vgg_stages import VGGStages
-from coilsight_training.methods.presets import resolve
+from coilsight_training.methods import architecture_of, resolve
 
 
 def sigmoid(x):
@@ -94,11 +94,12 @@ def test_galvanet_has_the_widths_of_tables_1_and_2():
 
 def test_vqgnet_runs_at_the_papers_shape_on_clip_vit_l():
     small = resolve("vqgnet", {"features": {"patches": 16}})
-    detector = build_detector(small.model_dump(), (64, 64), {})
+    detector = Detector(architecture_of(small, (64, 64)))
     with torch.no_grad():
         tiles, extents = torch.randint(256, (1, 64, 64), dtype=torch.uint8), torch.tensor([[64, 64]])
         anomaly_map, spots = detector(tiles, extents, torch.randn(20, 512))
     assert len(detector.features.backbone.vit.blocks) == 24
+    assert type(detector.features.backbone.vit.blocks[0].mlp.act).__name__ == "QuickGELU"
     assert detector.features.projection.in_features == 4 * 4 * 1024
     assert (anomaly_map.shape, spots.shape) == ((1, 32, 32), (1, 8, 8))
     assert spots.isfinite().all()

@@ -15,7 +15,6 @@ import sqlalchemy
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from coilsight.engines import TileScores
 from coilsight.inspection.tiling import stack
 from coilsight_service.storage import recorder
 from coilsight_service.storage.tables import metadata
@@ -68,7 +67,7 @@ class DarkMarks:
         (tile,), _ = stack(tiles, (128, 128))
         dark = 100 * (tile < 0.55 * np.median(tile)).astype(np.float32)
         anomaly_map, spots = (dark.reshape(side, -1, side, 128 // side).max((1, 3)) for side in (64, 16))
-        return [TileScores(spots, anomaly_map.view)]
+        return [{"spots": spots, "map": anomaly_map}]
 
 
 def spans(gaps):

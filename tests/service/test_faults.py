@@ -4,7 +4,6 @@ import itertools
 import socket
 import time
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from dataclasses import replace
 
 import grpc
 import numpy as np
@@ -141,7 +140,7 @@ def test_a_stalled_upload_gives_up_its_place(tmp_path):
 
 @pytest.mark.parametrize(
     "spoil",
-    [lambda _: 1 / 0, lambda _: [], lambda scores: [replace(one, spots=one.spots * np.nan) for one in scores]],
+    [lambda _: 1 / 0, lambda _: [], lambda scores: [{"spots": one["spots"] * np.nan} for one in scores]],
     ids=["throws", "answers nothing", "NaN"],
 )
 def test_a_faulty_engine_never_yields_ok_and_the_server_recovers(server, spoil):
@@ -164,3 +163,40 @@ def test_a_hung_engine_fails_liveness(tmp_path):
         assert [server.http.get(f"/health/{probe}").status_code for probe in ("live", "ready")] == [503, 503]
         engine.open.set()
         eventually(lambda: server.http.get("/health/live").status_code == 200)
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [lambda _: 1 / 0, lambda scores: [{"spots": one["spots"] * np.nan} for one in scores]],
+    ids=["throws", "NaN"],
+)
+def test_an_engine_that_keeps_failing_fails_liveness(server, spoil):
+    def probes_after(frames):
+        for _ in range(frames):
+            server.post(GOOD)
+        return [server.http.get(f"/health/{probe}").status_code for probe in ("live", "ready")]
+
+    engine = server.gate()
+    sound, engine.spoil = engine.spoil, spoil
+    assert probes_after(9) == [200, 200]
+    assert probes_after(1) == [503, 503]
+    assert "galv keeps failing" in server.http.get("/health/live").text
+    engine.spoil = sound
+    assert probes_after(1) == [200, 200]
+
+
+def test_each_frame_has_one_outcome_whatever_becomes_of_it(held):
+    outcomes = []
+    held.pipeline.sinks[:0] = [lambda _: 1 / 0, outcomes.append]
+    assert held.post(GOOD, frame_id="late", deadline_ms=50).status_code == 504
+    held.engine.open.set()
+    assert held.post(b"junk", frame_id="junk").status_code == 400
+    assert held.post(GOOD, frame_id="good").status_code == 200
+    assert len(list(held.stub.InspectStream(iter([pb.InspectRequest(frame_id="empty")])))) == 1
+    assert [(one.origin.frame_id, type(one).__name__) for one in outcomes] == [
+        ("late", "Refused"),
+        ("junk", "Refused"),
+        ("good", "Answered"),
+        ("empty", "Refused"),
+    ]
+    assert held.metric("coilsight_rejections_total") == 3

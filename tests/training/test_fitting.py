@@ -1,5 +1,6 @@
 import shutil
 
+import numpy as np
 import pytest
 import safetensors.torch
 import timm
@@ -7,14 +8,15 @@ import torch
 from PIL import Image
 
 from coilsight import Inspector
-from coilsight.errors import InputError
+from coilsight.errors import EngineError, InputError
 from coilsight.recipes.recipe import BANK, WEIGHTS
 from coilsight_training.bank.coreset import greedy_coreset
+from coilsight_training.config import read_config
 from coilsight_training.examples.datasets import good_frames_in
 from coilsight_training.fitting import fit
 from coilsight_training.good_frames import GoodFrames, choose_tile
 from coilsight_training.learning import learn
-from coilsight_training.methods.presets import read_config, resolve
+from coilsight_training.methods import resolve
 from coilsight_training.networks.losses import balanced_loss, distillation_loss
 from coilsight_training.teaching import teach
 from tests.conftest import QUICK
@@ -38,7 +40,7 @@ def test_line_on_pretrained_weights_learns_from_a_messy_folder(tmp_path):
 
     short = {
         "features": {"layers": [2, 3]},
-        "training": {"steps": 200, "head_steps": 60, "crop_px": 64},
+        "training": {"steps": 200, "head_steps": 60, "speck_steps": 200, "crop_px": 64},
         "anomalies": {"pool": 30},
         "bank": {"views": 30},
     }
@@ -74,7 +76,9 @@ def test_a_seed_repeats_a_fit_on_weights_from_a_file(dataset, tmp_path):
 
     first, again, other = run(1), run(1), run(2)
     assert first.detector.features.backbone.vit.cls_token.equal(backbone.cls_token)
-    assert first.thresholds == again.thresholds != other.thresholds
+    assert first.graphs == again.graphs
+    assert first.calibrations["int8"].thresholds == again.calibrations["int8"].thresholds
+    assert first.calibrations["int8"].thresholds != other.calibrations["int8"].thresholds
 
 
 @pytest.mark.gpu
@@ -104,7 +108,29 @@ def test_the_tile_is_the_usual_frame_up_to_a_megapixel(shapes, tile):
 
 
 def test_the_coreset_takes_the_farthest_point_each_time():
-    assert greedy_coreset(torch.tensor([[0.0], [1], [10], [4], [9]]), 3).tolist() == [0, 2, 3]
+    points = np.random.default_rng(0).integers(0, 50, (3000, 6)).astype(np.float32)
+    chosen = greedy_coreset(points, 400, np.random.default_rng(0))
+    gaps = np.minimum.accumulate(np.square(points[chosen, None] - points).sum(2))
+    assert gaps[np.arange(399), chosen[1:]].tolist() == gaps[:-1].max(1).tolist()
+    assert len(set(greedy_coreset(np.ones((2000, 6), np.float32), 1500, np.random.default_rng(0)))) == 1500
+
+
+def test_a_precision_that_loses_sight_of_defects_is_left_out(dataset, tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr(
+        "coilsight_training.learning.painted_score", lambda memory, *_: {"float": 2, "int8": 1}[memory.path.precision]
+    )
+    recipe = fit(good_frames_in(dataset / "train/good"), tmp_path / "recipe", resolve("line", TINY, QUICK))
+    assert (list(recipe.manifest.thresholds), Inspector(recipe).engine_name) == (["float"], "onnx-cpu")
+    assert "only 50%" in caplog.text
+    assert not list(recipe.folder.glob("*int8*"))
+
+
+def test_a_gpu_install_without_a_gpu_does_not_train_on_the_cpu_unasked(dataset, tmp_path, monkeypatch):
+    monkeypatch.setattr("coilsight.engines.metadata.distributions", lambda name: [name])
+    monkeypatch.setattr("torch.cuda.is_available", lambda: False)
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    with pytest.raises(EngineError, match="driver"):
+        fit(good_frames_in(dataset / "train/good"), tmp_path / "recipe", resolve("line"))
 
 
 def test_the_losses_follow_their_equations():

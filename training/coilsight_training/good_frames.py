@@ -1,8 +1,10 @@
 """The frames that a recipe learns from. They stay on disk, so that their number does not count against memory."""
 
 import hashlib
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 import cv2
@@ -13,11 +15,11 @@ from numpy.typing import NDArray
 from coilsight.errors import InputError
 from coilsight.frames.frame import Frame
 from coilsight.frames.pixels import Pixels
-from coilsight.inspection.exposure import Exposure
+from coilsight.inspection.exposure import Exposure, ExposureRange
 from coilsight.inspection.strip import Strip, find_strip
 from coilsight.inspection.tiling import OVERLAP_PX, Tiling, cells
-from coilsight.recipes.settings import Settings
 from coilsight_training.progress import track
+from coilsight_training.settings import Settings
 
 MIN_FRAMES = 3
 TILE_STEP_PX = 32
@@ -25,6 +27,7 @@ MIN_TILE_PX = 64
 MAX_TILE_PIXELS = 1056 * 1056
 TWIN_CORRELATION = 0.6
 NARROW_BACKGROUND_PX = 48
+CACHED_PIXELS = 2**27  # the frames last read are kept, since `fit` returns to each many times
 
 
 def choose_tile(shapes: Sequence[tuple[int, ...]]) -> tuple[int, int]:
@@ -100,6 +103,7 @@ class GoodFrames:
         widths = (max(map(len, strip.columns)) for strip in self._strips)
         self.tile = choose_tile([(shape[0], width) for shape, width in zip(self.shapes, widths, strict=True)])
         self.kept = list(range(len(self.paths)))
+        self._read_again = lru_cache(CACHED_PIXELS // max(map(math.prod, self.shapes)))(self._read)
 
     def _read(self, path: Path) -> Pixels:
         return Frame.read(path, bit_depth=self._bit_depth).pixels
@@ -109,10 +113,13 @@ class GoodFrames:
         self.left_out[self.paths[frame]] = why
 
     def tiling(self, frame: int) -> Tiling:
-        return Tiling(self.shapes[frame], self.tile, self._strips[frame].columns)
+        return Tiling.of(self.shapes[frame], self.tile, self._strips[frame].columns)
 
     def windows(self, frame: int) -> list[Pixels]:
-        return self.tiling(frame).windows(self._read(self.paths[frame]))
+        return self.tiling(frame).windows(self._read_again(self.paths[frame]))
+
+    def exposure_range(self) -> ExposureRange:
+        return ExposureRange.of([Exposure.measure(window) for frame in self.kept for window in self.windows(frame)])
 
     def twins(self, frame: int) -> NDArray[np.intp]:
         """The frame and those that show the same spot of strip. A fixed camera pattern cannot make twins of all."""

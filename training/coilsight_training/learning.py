@@ -1,95 +1,137 @@
-"""From good frames to a detector, its bank and its thresholds."""
+"""From good frames to a detector, its graphs, and a bank and thresholds for each precision."""
 
+import logging
 import tempfile
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
+from numpy.random import Generator
 
+from coilsight.engines import SCORES, Outputs
 from coilsight.frames.pixels import Pixels
 from coilsight.inspection.cuts import CutAllowance
-from coilsight.inspection.exposure import ExposureRange
-from coilsight.recipes.bank import Rows
-from coilsight.recipes.recipe import Thresholds
-from coilsight.recipes.settings import Settings
-from coilsight.recipes.thresholds import frame_threshold
-from coilsight_models.blending import BlendingScorer
-from coilsight_models.detector import Detector, build_detector
-from coilsight_models.refined_scoring import RefiningScorer
-from coilsight_models.vgg_stages import VGGStages
-from coilsight_training.bank.memory import build_memory
-from coilsight_training.calibration.scores import (
-    cut_allowance,
-    leave_out_odd_ones,
-    patch_distances,
-    score_frames,
-    speck_level,
-)
-from coilsight_training.good_frames import GoodFrames
-from coilsight_training.networks.device import training_device
-from coilsight_training.networks.distillation import distil
+from coilsight.recipes.manifest import Precision
+from coilsight.recipes.recipe import file_name
+from coilsight.recipes.stages import FEATURES, REFINE, SEARCH
+from coilsight_models.architecture import Architecture
+from coilsight_models.detector import Detector
+from coilsight_training.bank.memory import Memory
+from coilsight_training.bank.projection import fit_projection
+from coilsight_training.calibration.cut_tiles import cut_allowance
+from coilsight_training.calibration.good_scores import Calibration, calibrate, score_frames
+from coilsight_training.calibration.screening import leave_out_odd_ones
+from coilsight_training.calibration.sight import MIN_SIGHT, painted_score
+from coilsight_training.export.onnx_export import export_stage
+from coilsight_training.export.quantise import quantised
+from coilsight_training.good_frames import GoodFrames, View
+from coilsight_training.methods import BACKBONES, SCORINGS, architecture_of
+from coilsight_training.networks.device import tile_inputs, training_device
 from coilsight_training.networks.pretrained import pretrained
-from coilsight_training.networks.refining import train_head, train_refiner
-from coilsight_training.progress import track
-from coilsight_training.synthesis.pool import damage, damage_widely, make_generator, make_pool
+from coilsight_training.serving_path import ServingPath
+from coilsight_training.settings import Settings
+from coilsight_training.synthesis.pool import damage, make_generator
 
-# A map of plain distances is outlined at the level that a good frame's highest point stays under this often.
-PEAK_QUANTILE = 0.85
+log = logging.getLogger("coilsight")
+
+PROJECTION_VIEWS = 32  # with at most four from a frame, which is as many ways as it can be flipped
+DAMAGED_VIEWS = 10  # for the ranges of the 8-bit layers, and as many again to check what those still see
 
 
 @dataclass(frozen=True)
 class Learnt:
+    architecture: Architecture
     detector: Detector
-    bank: Rows
-    thresholds: Thresholds
+    graphs: dict[str, bytes]  # by file name
+    calibrations: dict[Precision, Calibration]
     cuts: CutAllowance
-    scores: NDArray[np.float64]
-    exposure: ExposureRange
     good_tile: Pixels
     damaged_tile: Pixels
+    references: dict[Precision, Outputs]  # for the damaged tile
 
 
 def learn(frames: GoodFrames, settings: Settings) -> Learnt:
     torch.manual_seed(settings.seed)
-    rng, generator, wanted = np.random.default_rng(settings.seed), make_generator(settings.anomalies), settings.features
+    rng, scoring = np.random.default_rng(settings.seed), SCORINGS[settings.score]
     # Streams of their own, so that a setting of one step changes nothing that another draws.
-    local_rng, wide_rng, refiner_rng, head_rng, cuts_rng = rng.spawn(5)
-    with pretrained(wanted) as weights:
-        detector = build_detector(settings.model_dump(), frames.tile, weights).to(training_device())
-        teacher = VGGStages.teacher(wanted.backbone, wanted.layers, weights) if wanted.kind == "student" else None
-    network, scorer = detector.features, detector.refine
-    if teacher:
-        distil(network, teacher.to(training_device()), frames, generator, settings.student, rng)
+    features_rng, bank_rng, scorer_rng, cuts_rng, damage_rng = rng.spawn(5)
+    generator, architecture = make_generator(settings.anomalies), architecture_of(settings, frames.tile)
+
+    def damaged_views() -> list[View]:
+        views = (frames.varied_view(damage_rng) for _ in range(DAMAGED_VIEWS))
+        return [View(view.frame, damage(generator, damage_rng, view.pixels)[0]) for view in views]
+
+    detector = _learn_features(architecture, frames, settings, features_rng)
+    graph = export_stage(FEATURES, detector)
+    paths = [ServingPath("float", detector, graph)]
+    if settings.int8:
+        graph = quantised(graph, [view.pixels for view in damaged_views()], frames.tile)
+        # The first path also feeds the training, so it is the one that is fastest here.
+        paths.insert(1 if training_device().type == "cuda" else 0, ServingPath("int8", detector, graph))
 
     with tempfile.TemporaryDirectory(prefix="coilsight-fit-") as spill:
-        memory = build_memory(network, frames, settings, rng, Path(spill))
-        if isinstance(scorer, RefiningScorer):
-            # Screened before the refiner is trained too, or it would learn a stray defect as good strip.
-            found = {one: patch_distances(network, memory, one) for one in track(frames.kept, "Screening frames")}
-            leave_out_odd_ones(memory, {frame: float(patches.max()) for frame, patches in found.items()})
-            usual = np.concatenate([found[frame] for frame in frames.kept])
-            scorer.distance_mean.fill_(max(float(usual.mean()), 1e-3))
-            scorer.distance_std.fill_(max(float(usual.std()), 1e-3))
-            pool = make_pool(network, frames, partial(damage, generator), settings.anomalies.pool, local_rng)
-            train_refiner(scorer, memory, pool, settings.training, refiner_rng)
-            if isinstance(scorer, BlendingScorer):
-                wide = make_pool(network, frames, damage_widely, 1 + 2 * len(pool) // 3, wide_rng)
-                train_head(scorer, memory, pool, wide, settings.training.head_steps, head_rng)
-                scorer.speck_level.fill_(speck_level(scorer, memory))
-        scored = score_frames(scorer, memory)
-        leave_out_odd_ones(memory, {frame: one.score for frame, one in scored.items()})
-        good = [scored[frame] for frame in frames.kept]
-        scores = np.array([one.score for one in good])
-        cuts = cut_allowance(network, scorer, memory, scores, cuts_rng)
+        first = Memory(paths[0], frames, settings.bank, bank_rng, Path(spill))
+        scoring.train(detector.refine, first, settings, scorer_rng)
+        graphs = {stage.file: export_stage(stage, detector) for stage in (SEARCH, REFINE)}
+        for path in paths:
+            path.use_refine_graph(graphs[REFINE.file])
+        scored = score_frames(first)
+        leave_out_odd_ones(first, scored)
+        others = [Memory(path, frames, settings.bank, bank_rng, Path(spill)) for path in paths[1:]]
+        memories = {memory.path.precision: memory for memory in (first, *others)}
+        calibrations = {
+            precision: calibrate(
+                memory,
+                scored if memory is first else score_frames(memory),
+                settings.false_alarm_rate,
+                scoring.outline_level,
+            )
+            for precision, memory in memories.items()
+        }
+    scores = calibrations[first.path.precision].scores
+    cuts = cut_allowance(first, scores, cuts_rng)
+    if settings.int8 and not _int8_sees(memories, calibrations, damaged_views()):
+        del memories["int8"], calibrations["int8"]
 
-    thresholds = Thresholds(
-        frame=frame_threshold(scores, settings.false_alarm_rate),
-        pixel=scorer.outline_level or float(np.quantile([one.map_peak for one in good], PEAK_QUANTILE)),
-    )
-    exposure = ExposureRange.of([exposure for one in good for exposure in one.exposures])
-    tile = frames.windows(frames.kept[int(np.argsort(scores)[len(scores) // 2])])[0]
-    damaged = damage(generator, rng, tile)[0]
-    return Learnt(detector.cpu().requires_grad_(False), memory.rows, thresholds, cuts, scores, exposure, tile, damaged)
+    good = frames.windows(frames.kept[int(np.argsort(scores)[len(scores) // 2])])[0]
+    damaged = damage(generator, damage_rng, good)[0]
+    graphs |= {file_name(FEATURES.file, name): memory.path.features_graph for name, memory in memories.items()}
+    references = {name: _reference(detector, memory, damaged) for name, memory in memories.items()}
+    return Learnt(architecture, detector.cpu(), graphs, calibrations, cuts, good, damaged, references)
+
+
+def _learn_features(architecture: Architecture, frames: GoodFrames, settings: Settings, rng: Generator) -> Detector:
+    with pretrained(settings.features) as weights:
+        detector = Detector(architecture, weights).to(training_device())
+    BACKBONES[settings.features.kind].train(detector.features, frames, settings, rng)
+    views = [frames.varied_view(rng).pixels for _ in range(min(PROJECTION_VIEWS, 4 * len(frames.kept)))]
+    fit_projection(detector.features, views, settings.features.whitening)
+    return detector
+
+
+def _int8_sees(
+    memories: dict[Precision, Memory], calibrations: dict[Precision, Calibration], damaged: list[View]
+) -> bool:
+    seen = {
+        name: painted_score(memory, calibrations[name].thresholds.frame, damaged) for name, memory in memories.items()
+    }
+    share = seen["int8"] / seen["float"]
+    if not share >= MIN_SIGHT:
+        log.warning(
+            "In 8 bits, painted defects score only %.0f%% of what they do in full precision. "
+            "The recipe gets no 8-bit precision, and so is slower on a CPU.",
+            100 * share,
+        )
+    return share >= MIN_SIGHT
+
+
+@torch.no_grad()
+def _reference(detector: Detector, memory: Memory, tile: Pixels) -> Outputs:
+    """`float`'s comes from torch, so that the recipe's first self-test also checks the export."""
+    if memory.path.precision == "float":
+        bank = torch.from_numpy(memory.rows).to(training_device())
+        anomaly_map, spots = (one[0].cpu().numpy() for one in detector(*tile_inputs([tile], memory.frames.tile), bank))
+        return Outputs({"spots": spots, "map": anomaly_map}, {})
+    features = memory.path.encode(tile)
+    return Outputs({name: memory.output(name, None, tile, features) for name in SCORES}, {})

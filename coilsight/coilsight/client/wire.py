@@ -8,7 +8,8 @@ from coilsight.inspection.masks import MaskForm, from_run_lengths, to_png
 from coilsight.inspection.result import Defect, Result, Verdict
 from coilsight.v1 import inspection_pb2 as pb
 
-VERDICTS = {pb.VERDICT_OK: Verdict.OK, pb.VERDICT_DEFECT: Verdict.DEFECT}
+VERDICTS = {pb.VERDICT_OK: Verdict.OK, pb.VERDICT_DEFECT: Verdict.DEFECT, pb.VERDICT_UNDECIDED: Verdict.UNDECIDED}
+WIRE_VERDICTS = {verdict: number for number, verdict in VERDICTS.items()}
 
 
 def set_fields(message: Message) -> dict[str, Any]:
@@ -16,8 +17,8 @@ def set_fields(message: Message) -> dict[str, Any]:
 
 
 def to_reply(result: Result, mask: MaskForm) -> pb.InspectReply:
-    fields = result.to_dict("none")
-    fields["verdict"] = f"VERDICT_{result.verdict.name}"
+    fields = vars(result) | {"verdict": WIRE_VERDICTS[result.verdict], "defects": map(vars, result.defects)}
+    del fields["mask"], fields["anomaly_map"]
     reply = pb.InspectReply(**fields)
     if result.mask is not None and mask == "rle":
         reply.mask.rle.size.extend(result.mask.shape)

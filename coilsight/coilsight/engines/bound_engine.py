@@ -1,77 +1,63 @@
 """What the engines that work on torch tensors share: fixed buffers for each batch size, pinned copies, and FAISS."""
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import partial
+from importlib import import_module
+from typing import Any
 
+import faiss
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
-from coilsight.engines import GPU_BATCH_SIZES, BankSearch, TileScores
-from coilsight.errors import EngineError
+from coilsight.engines import GPU_BATCH_SIZES, SCORES, EngineOptions, Output, Outputs
+from coilsight.engines.cuda_graph import CudaGraph, Launch, private_stream
 from coilsight.frames.pixels import Pixels
-from coilsight.inspection.tiling import Map, stack
+from coilsight.inspection.tiling import stack
 from coilsight.recipes.bank import flat_index
 from coilsight.recipes.recipe import Recipe
 from coilsight.recipes.stages import FEATURES, REFINE, STAGES, Stage
 
 Tensors = dict[str, Tensor]
-Launch = Callable[[], object]
-# Prepares consecutive stages to read their inputs from the tensors, and adds the last one's outputs to them.
-# Whatever it returns queues that work on torch's current stream, each time that it is called.
+# Prepares consecutive stages to read their inputs from the tensors. Their outputs are among the tensors, at the latest,
+# once the launch that it returns has been called.
 Bind = Callable[[Sequence[Stage], Tensors], Launch]
-WARM_UP_RUNS = 3
-
-
-def require_cuda() -> None:
-    if not torch.cuda.is_available():
-        raise EngineError("torch finds no CUDA device")
-
-
-class CudaGraph:
-    """Replays what `launch` queues, at the cost of one launch."""
-
-    def __init__(self, launch: Launch) -> None:
-        self._launch = launch  # the graph points at its weights and buffers without keeping them alive
-        side = torch.cuda.Stream()
-        side.wait_stream(torch.cuda.current_stream())
-        with torch.cuda.stream(side):
-            for _ in range(WARM_UP_RUNS):
-                launch()
-        side.synchronize()
-        self._graph = torch.cuda.CUDAGraph()
-        # During a reload, other threads go on serving from the same GPU.
-        with torch.cuda.graph(self._graph, stream=side, capture_error_mode="thread_local"):
-            launch()
-
-    def __call__(self) -> None:
-        self._graph.replay()
+MID_GRAY = 128  # what the buffers hold during the warm-up
+FAISS_SCRATCH_BYTES = 2**28  # FAISS would reserve 1.5 GB for each engine; this holds a full batch's distances
 
 
 class BoundEngine:
-    def __init__(self, recipe: Recipe, bind: Bind, bank: BankSearch, gpu: bool) -> None:
-        self._gpu, self._tile = gpu, recipe.manifest.tile
-        self._stream = torch.cuda.Stream() if gpu else None
-        if self._stream:
-            self._stream.wait_stream(torch.cuda.current_stream())  # for the weights
+    def __init__(self, recipe: Recipe, bind: Bind, options: EngineOptions) -> None:
+        self._gpu, self._tile = options.kind.gpu, recipe.manifest.tile
+        self._stream = private_stream() if self._gpu else None
         self._enqueuing = threading.Lock()
         self._batches: dict[int, tuple[Tensors, list[Launch]]] = {}
-        device = "cuda" if gpu else "cpu"
-        search = _FaissSearch(recipe, gpu) if bank == "faiss" else None
-        for size in GPU_BATCH_SIZES if gpu else (1,):
+        device = "cuda" if self._gpu else "cpu"
+        search = _FaissSearch(recipe, options) if options.bank == "faiss" else None
+
+        def ready(stages: Sequence[Stage], tensors: Tensors) -> Launch:
+            if self._gpu:
+                return CudaGraph(partial(bind, stages, tensors))
+            launch = bind(stages, tensors)
+            launch()
+            return launch
+
+        for size in GPU_BATCH_SIZES if self._gpu else (1,):
             with torch.cuda.stream(self._stream):
                 tensors = {
-                    "tiles": torch.full((size, *self._tile), 128, dtype=torch.uint8, device=device),
+                    "tiles": torch.full((size, *self._tile), MID_GRAY, dtype=torch.uint8, device=device),
                     "extents": torch.tensor([self._tile] * size, device=device),
                 }
                 if search:
-                    launches = [bind([FEATURES], tensors), search.bind(tensors), bind([REFINE], tensors)]
+                    launches = [ready([FEATURES], tensors), search.bind(tensors), ready([REFINE], tensors)]
                 else:
-                    launches = [bind(STAGES, tensors)]
+                    launches = [ready(STAGES, tensors)]
             self._batches[size] = tensors, launches
         self.max_batch = max(self._batches)
 
-    def run(self, tiles: Sequence[Pixels]) -> list[TileScores]:
+    def run(self, tiles: Sequence[Pixels], outputs: Collection[Output] = SCORES) -> list[Outputs]:
+        """Only the spots are copied to the host at once. The rest stays on the device until it is read."""
         count = len(tiles)
         # torch hands a pinned buffer out again only once the copies queued from it have run.
         staged = torch.empty((count, *self._tile), dtype=torch.uint8, pin_memory=self._gpu)
@@ -84,31 +70,43 @@ class BoundEngine:
             tensors["extents"][:count].copy_(extents, non_blocking=True)
             for launch in launches:
                 launch()
-            maps = tensors["map"][:count].clone()
+            kept = {name: tensors[name][:count].clone() for name in outputs if name != "spots"}
             spots = tensors["spots"][:count].to("cpu", torch.float32, non_blocking=True, copy=True)
             copied = self._stream.record_event() if self._stream else None
         if copied:
             copied.synchronize()
-        return [TileScores(one, partial(_to_host, map_)) for one, map_ in zip(spots.numpy(), maps, strict=True)]
+        return [
+            Outputs({"spots": one}, {name: partial(_to_host, batch, at) for name, batch in kept.items()})
+            for at, one in enumerate(spots.numpy())
+        ]
 
 
-def _to_host(anomaly_map: Tensor) -> Map:
-    return anomaly_map.float().cpu().numpy()
+def _to_host(batch: Tensor, at: int) -> NDArray[Any]:
+    return (batch[at].float() if batch.is_floating_point() else batch[at]).cpu().numpy()
 
 
 class _FaissSearch:
     """Takes and gives tensors where they lie, with no trip through the host."""
 
-    def __init__(self, recipe: Recipe, gpu: bool) -> None:
-        self._index = flat_index(recipe.bank(), gpu=gpu)
-        self._neighbours = recipe.manifest.settings.bank.neighbours
-        import faiss.contrib.torch_utils  # noqa: F401 (importing it teaches FAISS's indexes to take tensors)
+    def __init__(self, recipe: Recipe, options: EngineOptions) -> None:
+        import_module("faiss.contrib.torch_utils")  # which teaches FAISS's indexes to take tensors
+        self._index, self._neighbours, self._threads = (
+            flat_index(recipe.bank()),
+            recipe.manifest.neighbours,
+            options.threads,
+        )
+        if options.kind.gpu:
+            # These are not safe to share between threads, so each engine has its own, and uses them under its lock.
+            self._resources = faiss.StandardGpuResources()
+            self._resources.setTempMemory(FAISS_SCRATCH_BYTES)
+            self._index = faiss.index_cpu_to_gpu(self._resources, 0, self._index)
 
     def bind(self, tensors: Tensors) -> Launch:
         features = tensors["features"]
         nearest = tensors["nearest"] = features.new_zeros((*features.shape[:2], self._neighbours), dtype=torch.long)
 
         def launch() -> None:
+            faiss.omp_set_num_threads(self._threads)
             rows = self._index.search(tensors["features"].flatten(0, 1).float().contiguous(), self._neighbours)[1]
             # A NaN is answered with row -1, which would crash the GPU. The NaN itself still reaches the score.
             nearest.copy_(rows.clamp(min=0).view_as(nearest))

@@ -1,23 +1,26 @@
 """Joins a recipe's stages into one ONNX graph."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import onnx
 from onnx import compose, helper, numpy_helper
 from onnxruntime.transformers.float16 import convert_float_to_float16
 from onnxruntime.transformers.onnx_model import OnnxModel
 
+from coilsight.engines import SCORES
 from coilsight.recipes.recipe import Recipe
 from coilsight.recipes.stages import STAGES, Stage
 
 
-def join(recipe: Recipe, stages: Sequence[Stage] = STAGES) -> onnx.ModelProto:
-    """The bank becomes a constant. What no stage makes is an input, and the last stage's outputs are the outputs."""
+def join(recipe: Recipe, stages: Sequence[Stage] = STAGES, only: Collection[str] | None = None) -> onnx.ModelProto:
+    """The bank becomes a constant. What no stage makes is an input, and what any makes, or `only` that, an output."""
     inputs: dict[str, onnx.ValueInfoProto] = {}
+    outputs: list[onnx.ValueInfoProto] = []
+    inner: list[onnx.ValueInfoProto] = []
     nodes: list[onnx.NodeProto] = []
     made, constants = {"bank"}, [numpy_helper.from_array(recipe.bank(), "bank")]
     for stage in stages:
-        model = compose.add_prefix(onnx.load_from_string(recipe.read(stage.file)), f"{stage.name}/")
+        model = compose.add_prefix(onnx.load_from_string(recipe.graph(stage)), f"{stage.name}/")
         own = {f"{stage.name}/{name}": name for name in (*stage.inputs, *stage.outputs)}
         for node in model.graph.node:
             node.input[:] = [own.get(name, name) for name in node.input]
@@ -28,9 +31,12 @@ def join(recipe: Recipe, stages: Sequence[Stage] = STAGES) -> onnx.ModelProto:
         made |= set(stage.outputs)
         nodes += model.graph.node
         constants += model.graph.initializer
-    for value in model.graph.output:
+        outputs += [value for value in model.graph.output if only is None or value.name in only]
+        attended = {node.input[0] for node in model.graph.node if node.op_type == "Attention"}
+        inner += [value for value in model.graph.value_info if value.name in attended]  # these give the heads' number
+    for value in outputs:
         value.type.tensor_type.shape.dim[0].dim_param = "batch"
-    graph = helper.make_graph(nodes, "coilsight", list(inputs.values()), model.graph.output, constants)
+    graph = helper.make_graph(nodes, "coilsight", list(inputs.values()), outputs, constants, value_info=inner)
     return helper.make_model(graph, opset_imports=model.opset_import, ir_version=model.ir_version)
 
 
@@ -43,12 +49,12 @@ def half_precision(model: onnx.ModelProto) -> onnx.ModelProto:
 
 def standalone(recipe: Recipe) -> onnx.ModelProto:
     """For other runtimes. Its metadata holds the thresholds, in the units of its outputs."""
-    model, manifest = join(recipe), recipe.manifest
+    model, thresholds = join(recipe, only=SCORES), recipe.manifest.thresholds["float"]
     notes = {
         "recipe": recipe.name,
         "recipe_version": recipe.version,
-        "frame_threshold": str(manifest.thresholds.frame),
-        "pixel_threshold": str(manifest.thresholds.pixel),
+        "frame_threshold": str(thresholds.frame),
+        "pixel_threshold": str(thresholds.pixel),
     }
     helper.set_model_props(model, notes)
     onnx.checker.check_model(model)

@@ -1,35 +1,48 @@
 """Replays a recipe's reference tile, so that an engine that computes something else never serves."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 import safetensors.numpy
+from numpy.typing import NDArray
 
-from coilsight.engines import Engine, TileScores
+from coilsight.cpus import usable_cpus
+from coilsight.engines import SCORES, Engine, Output, engine_kind, fastest_on_cpu, start_engine
 from coilsight.errors import EngineError
 from coilsight.frames.pixels import Pixels
+from coilsight.recipes.manifest import Precision
 from coilsight.recipes.recipe import REFERENCE, Recipe
 
-# Of the larger of the threshold and the reference's peak. Half precision moves single cells on a steep flank, and
-# near-ties among neighbours may fall either way, so the bound on the worst cell is the looser one.
-MEAN_TOLERANCE = 0.005
-WORST_TOLERANCE = 0.1
+# The mean and the worst error, as shares of the larger of an output's threshold and its peak in the reference.
+# Half precision moves single cells on a steep flank, and near-ties among neighbours may fall either way, so the bound
+# on the worst cell is the looser one. In 8 bits, each runtime and kind of CPU rounds some values the other way.
+TOLERANCES: dict[Precision, tuple[float, float]] = {"float": (0.005, 0.1), "int8": (0.02, 0.35)}
 
 
-def reference_file(good: Pixels, tile: Pixels, scores: TileScores) -> bytes:
+def reference_file(good: Pixels, tile: Pixels, outputs: Mapping[Output, NDArray[Any]]) -> bytes:
     """`tile` is `good` with defects painted on, so that replaying it exercises every part. `bench` sends both."""
-    arrays = {"good": good, "tile": tile, "spots": scores.spots, "map": scores.fetch_map()}
+    arrays: dict[str, NDArray[Any]] = {"good": good, "tile": tile, **{str(name): outputs[name] for name in SCORES}}
     return safetensors.numpy.save({name: np.ascontiguousarray(array) for name, array in arrays.items()})
 
 
 def self_test(engine: Engine, name: str, recipe: Recipe) -> None:
     """Runs every batch size, which is also the engine's warm-up."""
-    reference = recipe.arrays(REFERENCE)
+    precision = engine_kind(name).precision
+    reference, thresholds = recipe.arrays(REFERENCE, precision), recipe.manifest.thresholds[precision]
+    mean_tolerance, worst_tolerance = TOLERANCES[precision]
     for size in range(1, engine.max_batch + 1):
-        scores = engine.run([reference["tile"]] * size)[-1]
-        for output, got in (("spots", scores.spots), ("map", scores.fetch_map())):
-            scale = max(recipe.manifest.thresholds.frame, float(np.abs(reference[output]).max()))
-            error = np.abs(got - reference[output]) / scale
-            if not (error.mean() <= MEAN_TOLERANCE and error.max() <= WORST_TOLERANCE):
+        outputs = engine.run([reference["tile"]] * size)[-1]
+        for output, threshold in zip(SCORES, (thresholds.frame, thresholds.pixel), strict=True):
+            error = np.abs(outputs[output] - reference[output]) / max(threshold, np.abs(reference[output]).max())
+            if not (error.mean() <= mean_tolerance and error.max() <= worst_tolerance):
                 raise EngineError(
                     f"the {name} engine failed the self-test of {recipe.name}: its {output} for the reference tile is "
                     f"off by up to {error.max():.1%} in a batch of {size}; try another engine"
                 )
+
+
+def try_on_cpu(recipe: Recipe, threads: int | None) -> None:
+    """Starts and tests each of a new recipe's precisions."""
+    for name in (fastest_on_cpu([precision]) for precision in recipe.manifest.thresholds):
+        self_test(start_engine(name, recipe, "graph", threads or usable_cpus()), name, recipe)

@@ -6,9 +6,10 @@ from typing import Any
 
 import torch
 
-from coilsight.engines import BankSearch
-from coilsight.engines.bound_engine import BoundEngine, CudaGraph, Launch, Tensors, require_cuda
-from coilsight.engines.tensorrt_plan import cached_plan, library
+from coilsight.engines import EngineOptions
+from coilsight.engines.bound_engine import BoundEngine, Tensors
+from coilsight.engines.cuda_graph import Launch, require_cuda
+from coilsight.engines.tensorrt_plan import cached_plan, is_rtx, library
 from coilsight.errors import EngineError
 from coilsight.recipes.recipe import Recipe
 from coilsight.recipes.stages import Stage
@@ -19,10 +20,15 @@ class _Execution:
 
     def __init__(self, runtime: Any, engine: Any, tensors: Tensors) -> None:
         trt, _ = library()
-        self._context = context = engine.create_execution_context()
-        self._owners = engine, runtime  # a context must not outlive them
+        config = engine.create_runtime_config()
+        if is_rtx():
+            # By default it starts on slow stand-in kernels and swaps them later, which a captured graph never would.
+            config.dynamic_shapes_kernel_specialization_strategy = trt.DynamicShapesKernelSpecializationStrategy.EAGER
+        self._context = context = engine.create_execution_context(config)
+        self._owners = config, engine, runtime  # a context must not outlive them
         if context is None:
             raise EngineError("TensorRT could not make an execution context: is the GPU's memory full?")
+        types = {trt.float16: torch.float16, trt.float32: torch.float32, trt.int64: torch.int64}
         names = [engine.get_tensor_name(number) for number in range(engine.num_io_tensors)]
         inputs = [name for name in names if engine.get_tensor_mode(name) == trt.TensorIOMode.INPUT]
         for name in inputs:
@@ -30,7 +36,7 @@ class _Execution:
                 raise EngineError(f"TensorRT refused the shape of {name}")
         for name in names:
             if name not in inputs:
-                dtype = {trt.float16: torch.float16, trt.float32: torch.float32}[engine.get_tensor_dtype(name)]
+                dtype = types[engine.get_tensor_dtype(name)]
                 tensors[name] = torch.zeros(tuple(context.get_tensor_shape(name)), dtype=dtype, device="cuda")
             if not context.set_tensor_address(name, tensors[name].data_ptr()):
                 raise EngineError(f"TensorRT refused the address of {name}")
@@ -40,7 +46,7 @@ class _Execution:
             raise EngineError("TensorRT could not queue the batch")
 
 
-def start(recipe: Recipe, bank: BankSearch, gpu: bool) -> BoundEngine:
+def start(recipe: Recipe, options: EngineOptions) -> BoundEngine:
     require_cuda()
     trt, logger = library()
     runtime = trt.Runtime(logger)
@@ -53,6 +59,6 @@ def start(recipe: Recipe, bank: BankSearch, gpu: bool) -> BoundEngine:
         return loaded
 
     def bind(stages: Sequence[Stage], tensors: Tensors) -> Launch:
-        return CudaGraph(_Execution(runtime, engine(*stages), tensors))
+        return _Execution(runtime, engine(*stages), tensors)
 
-    return BoundEngine(recipe, bind, bank, gpu)
+    return BoundEngine(recipe, bind, options)

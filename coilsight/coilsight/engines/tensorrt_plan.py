@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
@@ -18,6 +18,7 @@ from coilsight.recipes.recipe import Recipe
 from coilsight.recipes.stages import STAGES, Stage
 
 DIGEST_BYTES = 32
+PLAN_REVISION = "2"  # part of the cache's keys: raise it with any change to how plans are built
 
 
 @cache
@@ -27,13 +28,21 @@ def library() -> tuple[Any, Any]:
     return trt, trt.Logger(trt.Logger.ERROR)
 
 
-def build_plan(recipe: Recipe, stages: Sequence[Stage] = STAGES) -> bytes:
-    """Strongly typed, so that the precision is the graph's."""
+def is_rtx() -> bool:
+    return bool(library()[0].__name__ == "tensorrt_rtx")
+
+
+def describe_build(
+    builder: Any, recipe: Recipe, stages: Sequence[Stage], only: Collection[str] | None
+) -> tuple[Any, ...]:
+    """The network, the builder's settings, and the parser, which owns the network's weights.
+
+    The network is strongly typed, so that the precision is the graph's.
+    """
     trt, logger = library()
-    builder = trt.Builder(logger)
     network = builder.create_network(1 << int(trt.NetworkDefinitionCreationFlag.STRONGLY_TYPED))
     parser = trt.OnnxParser(network, logger)
-    if not parser.parse(half_precision(join(recipe, stages)).SerializeToString()):
+    if not parser.parse(half_precision(join(recipe, stages, only)).SerializeToString()):
         errors = "; ".join(str(parser.get_error(number)) for number in range(parser.num_errors))
         raise EngineError(f"TensorRT cannot read {recipe.name}: {errors}")
     config, profile, most = builder.create_builder_config(), builder.create_optimization_profile(), max(GPU_BATCH_SIZES)
@@ -41,6 +50,15 @@ def build_plan(recipe: Recipe, stages: Sequence[Stage] = STAGES) -> bytes:
         one = tuple(put.shape)[1:]
         profile.set_shape(put.name, (1, *one), (most, *one), (most, *one))
     config.add_optimization_profile(profile)
+    if is_rtx():
+        config.set_flag(trt.BuilderFlag.REQUIRE_USER_ALLOCATION)  # or it allocates as it runs, which a capture forbids
+    return network, config, parser
+
+
+def build_plan(recipe: Recipe, stages: Sequence[Stage] = STAGES, only: Collection[str] | None = None) -> bytes:
+    trt, logger = library()
+    builder = trt.Builder(logger)
+    network, config, _parser = describe_build(builder, recipe, stages, only)
     plan = builder.build_serialized_network(network, config)
     if plan is None:
         raise EngineError(f"TensorRT cannot build {recipe.name}: its own message is above")
@@ -51,7 +69,9 @@ def cached_plan(recipe: Recipe, stages: Sequence[Stage] = STAGES) -> bytes:
     """An entry starts with its own digest, so that one cut short is built again."""
     trt, _ = library()
     gpu = torch.cuda.get_device_name() if torch.cuda.is_available() else "any"
-    key = "-".join([recipe.version, *(stage.name for stage in stages), trt.__name__, trt.__version__, gpu])
+    key = "-".join(
+        [recipe.version, PLAN_REVISION, *(stage.name for stage in stages), trt.__name__, trt.__version__, gpu]
+    )
     path = Path(os.environ.get("COILSIGHT_CACHE", "~/.cache/coilsight")).expanduser() / f"{key.replace('/', '_')}.plan"
     entry = path.read_bytes() if path.exists() else b""
     if hashlib.sha256(entry[DIGEST_BYTES:]).digest() != entry[:DIGEST_BYTES]:

@@ -1,6 +1,7 @@
 """One camera image, and where on the coil it was taken."""
 
 from dataclasses import InitVar, dataclass, fields
+from operator import attrgetter
 from os import PathLike, fsencode
 from pathlib import Path
 from typing import Any
@@ -25,10 +26,11 @@ class Origin:
 
 
 ORIGIN_FIELDS = tuple(field.name for field in fields(Origin))
+_origin_values = attrgetter(*ORIGIN_FIELDS)
 
 
 def origin_of(source: object) -> dict[str, Any]:
-    return {name: getattr(source, name) for name in ORIGIN_FIELDS}
+    return dict(zip(ORIGIN_FIELDS, _origin_values(source), strict=True))
 
 
 def read_file(path: str | PathLike[str]) -> bytes:

@@ -50,6 +50,8 @@ def to_gray8(array: NDArray[Any], bit_depth: int | None = None) -> Pixels:
     """From 8- or 16-bit pixels that are gray, RGB or RGBA. `bit_depth` says how many of 16 bits carry data."""
     if bit_depth is not None and not 8 <= bit_depth <= 16:
         raise InputError(f"bit_depth must be from 8 to 16, got {bit_depth}")
+    if array.dtype == np.uint8 and array.ndim == 2 and array.size:
+        return np.ascontiguousarray(array)
     if array.dtype.kind != "u" or array.itemsize > 2:
         raise InputError(f"pixels must be 8- or 16-bit unsigned integers, got {array.dtype}")
     if array.size == 0 or array.ndim < 2 or array.shape[2:] not in ((), (1,), (3,), (4,)):

@@ -8,10 +8,12 @@ from numpy.typing import NDArray
 
 from coilsight.inspection.masks import Mask
 from coilsight.inspection.result import THRESHOLD, Defect
-from coilsight.inspection.tiling import MAP_STRIDE, SPOT_STRIDE, Map
+from coilsight.inspection.tiling import MAP_STRIDE, SPOT_STRIDE, Map, cells
 
 CELL = SPOT_STRIDE // MAP_STRIDE
-BELOW_PEAK = 0.25
+BELOW_PEAK = 0.25  # how far under its own peak a faint defect is outlined, as a share of that peak
+ROWS_IN_SPOT, COLUMNS_IN_SPOT = np.divmod(np.arange(CELL * CELL), CELL)
+BOTH_BYTES = np.uint16(0x0101)  # a cell is two pixels wide, and this is two true ones
 NEARBY = np.ones((3, 3), np.uint8)  # hot spots this close are one group
 
 
@@ -23,22 +25,17 @@ class Findings:
     count: int = 0
 
 
-def _in_pixels(cells: Mask, shape: tuple[int, ...]) -> Mask:
-    large = cv2.resize(cells.view(np.uint8), None, fx=MAP_STRIDE, fy=MAP_STRIDE, interpolation=cv2.INTER_NEAREST)
-    return np.asarray(large[: shape[0], : shape[1]].view(bool))
-
-
 def _cells_under(spots: Mask, shape: tuple[int, ...]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-    """Rows and columns in a map of that shape."""
-    rows, columns = (
-        CELL * np.array(np.nonzero(spots))[:, :, None] + np.indices((CELL, CELL)).reshape(2, 1, -1)
-    ).reshape(2, -1)
-    within = (rows < shape[0]) & (columns < shape[1])
-    return rows[within], columns[within]
+    """Rows and columns in a map of that shape. Those past its border are given as the last that it has."""
+    rows, columns = np.divmod(np.flatnonzero(spots)[:, None], spots.shape[1])
+    return (
+        np.minimum(CELL * rows + ROWS_IN_SPOT, shape[0] - 1).ravel(),
+        np.minimum(CELL * columns + COLUMNS_IN_SPOT, shape[1] - 1).ravel(),
+    )
 
 
-def _raised(anomaly_map: Map, hot: Mask) -> Mask:
-    """Where the map is over the pixel threshold, or close to its peak in a group of hot spots.
+def _raised(anomaly_map: Map, level: float, hot: Mask) -> Mask:
+    """Where the map is over its level, or close to its peak in a group of hot spots.
 
     So a faint defect gets a whole outline, and a frame over the threshold always has one.
     """
@@ -48,46 +45,68 @@ def _raised(anomaly_map: Map, hot: Mask) -> Mask:
     spot, values = (rows // CELL, columns // CELL), np.nan_to_num(anomaly_map[rows, columns])
     peaks = np.full(count, -np.inf, np.float32)
     np.maximum.at(peaks, groups[spot][hot[spot]], values[hot[spot]])
-    raised: Mask = anomaly_map > 1
+    raised: Mask = anomaly_map > level
     raised[rows, columns] |= values >= (peaks - BELOW_PEAK * np.abs(peaks))[groups[spot]]
     return raised
 
 
-def outline(
-    spots: Map, anomaly_map: Map, shape: tuple[int, ...], min_area_px: int, max_defects: int | None
-) -> Findings:
-    """A defect is a raised region of the map that holds a hot spot. Both come in multiples of their thresholds."""
-    hot = spots > THRESHOLD
-    raised, (rows, columns) = _raised(anomaly_map, hot), _cells_under(hot, anomaly_map.shape)
+def _closed_up(used: Mask) -> NDArray[np.intp]:
+    """The rows, or columns, that are used, and one after each run of them to keep the runs apart."""
+    kept = used.copy()
+    kept[1:] |= used[:-1]
+    return np.flatnonzero(kept)
 
-    left, top, width, height = cv2.boundingRect(raised.view(np.uint8))
+
+def outline(
+    spots: NDArray[np.floating],
+    anomaly_map: Map,
+    level: float,
+    shape: tuple[int, ...],
+    min_area_px: int,
+    max_defects: int | None,
+) -> Findings:
+    """A defect is a raised region of the map that holds a hot spot. Spots come in multiples of their threshold."""
+    hot = spots > THRESHOLD
+    raised, (rows, columns) = _raised(anomaly_map, level, hot), _cells_under(hot, anomaly_map.shape)
     inside = raised[rows, columns]
     rows, columns = rows[inside], columns[inside]
-    region = raised[top : top + height, left : left + width].view(np.uint8)
-    count, labels, stats, _ = cv2.connectedComponentsWithStats(region)
-    scores = np.zeros(count, np.float32)
-    np.maximum.at(scores, labels[rows - top, columns - left], spots[rows // CELL, columns // CELL])
+
+    # Defects fill little of a frame, so they are labelled in a copy of the map that leaves out its empty stretches.
+    down = _closed_up(raised.any(1))
+    region = raised[down]
+    across = _closed_up(region.any(0))
+    count, labels, stats, _ = cv2.connectedComponentsWithStats(region.take(across, 1).view(np.uint8))
+    scores = np.zeros(count)
+    under = labels[down.searchsorted(rows), across.searchsorted(columns)]
+    np.maximum.at(scores, under, spots[rows // CELL, columns // CELL])
 
     # A frame of odd size cuts its last cells in half.
-    x, y = left * MAP_STRIDE, top * MAP_STRIDE
-    size = min(height * MAP_STRIDE, shape[0] - y), min(width * MAP_STRIDE, shape[1] - x)
     areas = stats[:, cv2.CC_STAT_AREA] * MAP_STRIDE**2
-    if size[0] % MAP_STRIDE:
+    short = (down[-1] + 1) * MAP_STRIDE > shape[0]
+    if short:
         areas -= np.bincount(labels[-1], minlength=count) * MAP_STRIDE
-    if size[1] % MAP_STRIDE:
-        areas -= np.bincount(np.repeat(labels[:, -1], MAP_STRIDE)[: size[0]], minlength=count)
+    if (across[-1] + 1) * MAP_STRIDE > shape[1]:
+        areas -= np.bincount(np.repeat(labels[:, -1], MAP_STRIDE)[: -1 if short else None], minlength=count)
 
     kept = (scores > THRESHOLD) & (areas >= min_area_px)
-    mask = np.zeros(shape, bool)
     if not kept.any():
-        return Findings(float(spots.max(initial=0, where=~hot)), mask)
-    mask[y : y + size[0], x : x + size[1]] = _in_pixels(kept.take(labels), size)
+        return Findings(float(spots.max(initial=0, where=~hot)), np.zeros(shape, bool))
     worst = np.flatnonzero(kept)[np.argsort(-scores[kept], kind="stable")]
     defects = []
-    for label in worst[:max_defects]:
-        dx, dy, wide, high = (int(value) * MAP_STRIDE for value in stats[label, :4])
-        box = x + dx, y + dy, min(wide, size[1] - dx), min(high, size[0] - dy)
-        defects.append(Defect(*box, int(areas[label]), float(scores[label])))
+    for label in worst[:max_defects].tolist():
+        left, top, wide, high = stats[label, :4].tolist()
+        x, y = int(across[left]) * MAP_STRIDE, int(down[top]) * MAP_STRIDE
+        size = min(wide * MAP_STRIDE, shape[1] - x), min(high * MAP_STRIDE, shape[0] - y)
+        defects.append(Defect(x, y, *size, int(areas[label]), float(scores[label])))
     # Dropping specks may have dropped the highest spot; with none to drop, that spot is the score.
     score = scores[worst[0]] if min_area_px else spots.max()
-    return Findings(float(score), mask, tuple(defects), len(worst))
+    return Findings(float(score), _in_pixels(kept.take(labels), down, across, shape), tuple(defects), len(worst))
+
+
+def _in_pixels(marked: Mask, down: NDArray[np.intp], across: NDArray[np.intp], shape: tuple[int, ...]) -> Mask:
+    """The frame's mask, from cells at those rows and columns of the map."""
+    band = np.zeros((len(down), cells(shape[1], MAP_STRIDE)), np.uint16)
+    band[:, across] = marked * BOTH_BYTES
+    mask = np.zeros((cells(shape[0], MAP_STRIDE), MAP_STRIDE, shape[1]), bool)
+    mask[down] = band.view(bool)[:, None, : shape[1]]
+    return mask.reshape(-1, shape[1])[: shape[0]]

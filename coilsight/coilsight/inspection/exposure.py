@@ -64,14 +64,16 @@ class ExposureRange:
     def objection(self, exposure: Exposure) -> str | None:
         if blindness := exposure.blindness():
             return blindness
-        for name, below, above, too_low, too_high in (
-            ("brightness", BRIGHTNESS_MARGIN, BRIGHTNESS_MARGIN, "too dark", "too bright"),
-            ("sharpness", BLUR_MARGIN, NOISE_MARGIN, "blurred", "too noisy"),
-        ):
-            value, low, high = (getattr(source, name) for source in (exposure, self.low, self.high))
-            if not low / below <= value <= high * above:
-                return (
-                    f"{too_low if value < low else too_high}: {name} is {value:.3g}, and the recipe saw "
-                    f"{low:.3g} to {high:.3g}; check the lamp, the focus and the choice of recipe"
-                )
+        low, high = self.low, self.high
+        if not low.brightness / BRIGHTNESS_MARGIN <= exposure.brightness <= high.brightness * BRIGHTNESS_MARGIN:
+            return _beyond("brightness", exposure.brightness, low.brightness, high.brightness, "too dark", "too bright")
+        if not low.sharpness / BLUR_MARGIN <= exposure.sharpness <= high.sharpness * NOISE_MARGIN:
+            return _beyond("sharpness", exposure.sharpness, low.sharpness, high.sharpness, "blurred", "too noisy")
         return None
+
+
+def _beyond(name: str, value: float, low: float, high: float, too_low: str, too_high: str) -> str:
+    return (
+        f"{too_low if value < low else too_high}: {name} is {value:.3g}, and the recipe saw "
+        f"{low:.3g} to {high:.3g}; check the lamp, the focus and the choice of recipe"
+    )

@@ -13,13 +13,12 @@ MaskForm = Literal["rle", "png", "none"]
 
 def to_run_lengths(mask: Mask) -> list[int]:
     """COCO's uncompressed counts: column by column, starting with a run of zeros."""
-    left, _, width, _ = cv2.boundingRect(mask.view(np.uint8))
-    if not width:
-        return [mask.size]
-    columns = cv2.transpose(mask.view(np.uint8)[:, left : left + width]).ravel().view(bool)
-    changes = np.flatnonzero(np.diff(columns, prepend=False, append=False)) + left * len(mask)
+    height = len(mask)
+    rows, columns = np.divmod(np.flatnonzero(mask[1:] != mask[:-1]), mask.shape[1])
+    at_tops = np.flatnonzero(mask[0] != np.append(False, mask[-1, :-1]))  # a column goes on from the one before it
+    changes = np.sort(np.concatenate([columns * height + rows + 1, at_tops * height]))
     counts: list[int] = np.diff(changes, prepend=0, append=mask.size).tolist()
-    return counts if counts[-1] else counts[:-1]
+    return counts
 
 
 def from_run_lengths(counts: Sequence[int], height: int, width: int) -> Mask:

@@ -39,14 +39,23 @@ class _Edge(NamedTuple):
     strip_from: int
 
 
+def _sampled(pixels: Pixels) -> Pixels:
+    return pixels[:: max(1, len(pixels) // (BANDS * ROWS_A_BAND))]
+
+
+def _may_show_background(pixels: Pixels) -> bool:
+    """A quick test that most frames fail: each border has a band that is too bright to be dark beside anything."""
+    rows = _sampled(pixels)
+    borders = cv2.resize(rows.take((0, -1), 1), (2, BANDS), interpolation=cv2.INTER_AREA)
+    return CONTRAST * min(borders.max(0).tolist()) < int(rows.max())
+
+
 def find_strip(pixels: Pixels, min_background_px: int | None, ignored: Sequence[tuple[int, int]]) -> Strip:
     """Background that is narrower than `min_background_px` is inspected with the strip. With None, all of it is."""
     height, width = pixels.shape
     left = right = None
-    if min_background_px is not None and width > 4 * STEP_PX:
-        bands = cv2.resize(
-            pixels[:: max(1, height // (BANDS * ROWS_A_BAND))], (width, BANDS), interpolation=cv2.INTER_AREA
-        )
+    if min_background_px is not None and width > 4 * STEP_PX and _may_show_background(pixels):
+        bands = cv2.resize(_sampled(pixels), (width, BANDS), interpolation=cv2.INTER_AREA)
         dark = bands[:, [0, -1]] < bands.max(1, keepdims=True) / CONTRAST
         found = (
             _left_edge(bands[:, ::way], height) if dark[:, side].all() else None for side, way in enumerate((1, -1))

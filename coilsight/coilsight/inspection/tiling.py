@@ -1,10 +1,9 @@
 """Cuts a frame of any size into the engine's fixed tiles, and stitches their maps together again."""
 
 from collections.abc import Sequence
-from copy import copy
 from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from itertools import pairwise, product
-from typing import Self
 
 import cv2
 import numpy as np
@@ -64,19 +63,22 @@ def stack(windows: Sequence[Pixels], tile: tuple[int, int], out: Pixels | None =
     return tiles, np.array([window.shape for window in windows], np.int64)
 
 
+@dataclass(frozen=True)
 class Tiling:
-    """Covers all rows of the given columns, or of the whole frame."""
+    frame: tuple[int, ...]  # its shape
+    places: tuple[tuple[Span, Span], ...]
 
-    def __init__(self, frame: tuple[int, ...], tile: tuple[int, int], columns: Sequence[range] | None = None) -> None:
-        self.frame = frame
+    @staticmethod
+    @lru_cache(256)  # a camera's frames mostly share one
+    def of(frame: tuple[int, ...], tile: tuple[int, int], columns: tuple[range, ...] | None = None) -> "Tiling":
+        """Covers all rows of the given columns, or of the whole frame."""
         across = [span for part in ([range(frame[1])] if columns is None else columns) for span in spans(part, tile[1])]
-        self.places = list(product(spans(range(frame[0]), tile[0]), across))
+        return Tiling(frame, tuple(product(spans(range(frame[0]), tile[0]), across)))
 
-    def only(self, places: Sequence[tuple[Span, Span]]) -> Self:
-        part = copy(self)
-        part.places = list(places)
-        return part
+    def only(self, places: Sequence[tuple[Span, Span]]) -> "Tiling":
+        return Tiling(self.frame, tuple(places))
 
+    @cached_property
     def covered_fraction(self) -> float:
         owned = sum((y.owned_to - y.owned_from) * (x.owned_to - x.owned_from) for y, x in self.places)
         return owned / (self.frame[0] * self.frame[1])
@@ -89,8 +91,11 @@ class Tiling:
         return [pixels[y.start : y.stop, x.start : x.stop] for y, x in self.places]
 
     def stitch(self, maps: Sequence[Map], stride: int) -> Map:
-        """Zero where no tile lies."""
-        whole = np.zeros([cells(side, stride) for side in self.frame], np.float32)
+        """Zero where no tile lies. Not to be written to, since it may be a view of one of the maps."""
+        height, width = cells(self.frame[0], stride), cells(self.frame[1], stride)
+        if len(maps) == 1 and self.covered_fraction == 1:
+            return maps[0][:height, :width]
+        whole = np.zeros((height, width), np.float32)
         for (y, x), one in zip(self.places, maps, strict=True):
             whole[y.in_frame(stride), x.in_frame(stride)] = one[y.in_tile(stride), x.in_tile(stride)]
         return whole

@@ -1,6 +1,5 @@
-"""The bank of good patches as a FAISS index."""
+"""The bank of good patches as a FAISS index, which is also how it is stored."""
 
-from functools import cache
 from typing import Any
 
 import faiss
@@ -10,19 +9,10 @@ from numpy.typing import NDArray
 Rows = NDArray[np.float32]
 
 
-@cache
-def _gpu_resources() -> Any:
-    return faiss.StandardGpuResources()
-
-
-def flat_index(rows: Rows, *, gpu: bool = False) -> Any:
+def flat_index(rows: Rows) -> Any:
     index = faiss.IndexFlatL2(rows.shape[1])
     index.add(rows)
-    return faiss.index_cpu_to_gpu(_gpu_resources(), 0, index) if gpu else index
-
-
-def has_gpu() -> bool:
-    return bool(faiss.get_num_gpus())
+    return index
 
 
 def to_bytes(rows: Rows) -> bytes:

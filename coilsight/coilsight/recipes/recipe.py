@@ -8,20 +8,20 @@ import tempfile
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Any, Self
 
 import numpy as np
 import safetensors.numpy
 from numpy.typing import NDArray
-from pydantic import Field, ValidationError
+from pydantic import ValidationError
 
 from coilsight.errors import InputError, RecipeError
-from coilsight.inspection.cuts import CutAllowance
-from coilsight.inspection.exposure import ExposureRange
 from coilsight.recipes import bank
-from coilsight.recipes.settings import Settings, Strict, describe
+from coilsight.recipes.formats import upgraded
+from coilsight.recipes.manifest import FORMAT, Manifest, Precision, content_id
+from coilsight.recipes.settings import describe
+from coilsight.recipes.stages import FEATURES, Stage
 
-FORMAT = 1
 MANIFEST = "recipe.json"
 WEIGHTS = "weights.safetensors"
 BANK = "bank.faiss"
@@ -29,31 +29,9 @@ CALIBRATION = "calibration.safetensors"
 REFERENCE = "reference.safetensors"
 
 
-class Thresholds(Strict):
-    """In the networks' own units. Results give scores in multiples of `frame`, and maps in multiples of `pixel`."""
-
-    frame: float = Field(gt=0)
-    pixel: float = Field(gt=0)
-
-
-class Manifest(Strict):
-    format: int = FORMAT
-    version: str = ""
-    preset: str
-    settings: Settings
-    tile: tuple[int, int]
-    grid: tuple[int, int]  # rows and columns of patches in a tile
-    min_background_px: int | None  # see find_strip
-    thresholds: Thresholds
-    cuts: CutAllowance
-    exposure: ExposureRange
-    left_out: dict[str, str] = Field(default_factory=dict)  # training frame: why
-    checksums: dict[Annotated[str, Field(pattern=r"^\w+\.\w+$")], str] = Field(default_factory=dict)
-
-    def content_id(self) -> str:
-        """Over the fields that the file holds, so that a field added by a later release changes no recipe's id."""
-        content = self.model_dump(mode="json", exclude={"version"}, exclude_unset=True)
-        return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:12]
+def file_name(name: str, precision: Precision) -> str:
+    """Of a file that each precision has its own of: the bank, the calibration, the reference or the features' graph."""
+    return name if precision == "float" else name.replace(".", f"_{precision}.")
 
 
 @dataclass(frozen=True)
@@ -82,14 +60,14 @@ class Recipe:
             fields = json.loads(path.read_bytes())
             if fields["format"] > FORMAT:
                 raise RecipeError(f"{path} has format {fields['format']}, and this release reads {FORMAT}: upgrade it")
-            recipe = cls(Path(folder), Manifest.model_validate(fields))
+            recipe = cls(Path(folder), Manifest.model_validate(upgraded(fields)))
         except OSError as error:
             raise RecipeError(f"{folder} is not a recipe ({MANIFEST}: {error.strerror})") from error
         except ValidationError as error:
             raise RecipeError(f"{path} is damaged: {describe(error.errors())}") from error
         except (ValueError, KeyError, TypeError) as error:
             raise RecipeError(f"{path} is damaged or cut short: {error}") from error
-        if recipe.manifest.content_id() != recipe.version:
+        if content_id(fields) != recipe.version:
             raise RecipeError(f"{path} was changed after it was written: restore it, and use `coilsight teach`")
         for name in recipe.manifest.checksums:
             recipe.read(name)
@@ -106,15 +84,18 @@ class Recipe:
             raise RecipeError(f"{path} is corrupt or cut short (its checksum differs): copy the whole recipe again")
         return data
 
-    def arrays(self, name: str) -> dict[str, NDArray[Any]]:
-        return safetensors.numpy.load(self.read(name))
+    def graph(self, stage: Stage, precision: Precision = "float") -> bytes:
+        return self.read(file_name(stage.file, precision) if stage is FEATURES else stage.file)
 
-    def good_scores(self) -> NDArray[Any]:
+    def arrays(self, name: str, precision: Precision = "float") -> dict[str, NDArray[Any]]:
+        return safetensors.numpy.load(self.read(file_name(name, precision)))
+
+    def good_scores(self, precision: Precision = "float") -> NDArray[Any]:
         """What the good frames scored in `fit`, as multiples of the threshold."""
-        return np.asarray(self.arrays(CALIBRATION)["scores"] / self.manifest.thresholds.frame)
+        return np.asarray(self.arrays(CALIBRATION, precision)["scores"] / self.manifest.thresholds[precision].frame)
 
-    def bank(self) -> bank.Rows:
-        return bank.from_bytes(self.read(BANK))
+    def bank(self, precision: Precision = "float") -> bank.Rows:
+        return bank.from_bytes(self.read(file_name(BANK, precision)))
 
     @staticmethod
     def check_target(folder: Path) -> None:
@@ -134,7 +115,7 @@ class Recipe:
         cls.check_target(folder)
         checksums = {name: hashlib.sha256(data).hexdigest() for name, data in files.items()}
         manifest = Manifest.model_validate(manifest.model_dump() | {"checksums": checksums})
-        manifest = manifest.model_copy(update={"version": manifest.content_id()})
+        manifest = manifest.model_copy(update={"version": content_id(manifest.model_dump(mode="json"))})
         target = folder.resolve()
         try:
             target.parent.mkdir(parents=True, exist_ok=True)

@@ -5,6 +5,13 @@
 {{- if not (or .Values.auth.secret .Values.auth.allowAnonymous) }}
 {{- fail "set auth.secret, or auth.allowAnonymous" }}
 {{- end }}
+{{- $engine := .Values.settings.engine | default "" }}
+{{- if and (eq $engine "tensorrt") (not .Values.image.hasTensorrt) }}
+{{- fail "the image has no TensorRT: build one that has, and set image.hasTensorrt" }}
+{{- end }}
+{{- if and (not .Values.gpu) (has $engine (list "torch" "torch-cpu" "onnx-cuda" "tensorrt")) }}
+{{- fail (printf "the CPU image has no %s engine: set gpu, or leave settings.engine out" $engine) }}
+{{- end }}
 {{- $key := not .Values.auth.allowAnonymous }}
 {{- $scheme := ternary "HTTP" "HTTPS" (empty .Values.tls.secret) }}
 apiVersion: apps/v1

@@ -16,6 +16,7 @@ from urllib.parse import urlencode
 import numpy as np
 
 from coilsight.client.grpc_client import Client, FrameFile
+from coilsight.cpus import usable_cpus
 from coilsight.frames.frame import Frame
 from coilsight.frames.pixels import Pixels
 
@@ -89,7 +90,7 @@ def _cameras(load: Load, numbers: range, start: float) -> list[Record]:
 
 
 def run_load(load: Load) -> dict[str, Any]:
-    count = min(load.clients, max(1, (os.cpu_count() or 1) // 2))
+    count = min(load.clients, max(1, usable_cpus() // 2))
     context = multiprocessing.get_context("spawn")
     with ProcessPoolExecutor(count, context, context.Barrier(count).wait) as processes:
         for started in [processes.submit(os.getpid) for _ in range(count)]:

@@ -6,9 +6,11 @@ from collections import deque
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 
-from coilsight.engines import Engine, TileScores
+from coilsight.engines import Engine, Outputs
 from coilsight.frames.pixels import Pixels
 from coilsight_service.core.metrics import Metrics
+
+GPU_FEEDERS = 2  # one thread stages the next batch while the other's is computed
 
 
 @dataclass(eq=False)
@@ -20,7 +22,7 @@ class Job:
     wanted: Callable[[], bool]
     on_scored: Callable[["Job"], object]
     on_error: Callable[[Exception], object]
-    scores: dict[int, TileScores] = field(default_factory=dict)
+    outputs: dict[int, Outputs] = field(default_factory=dict)
     taken: int = 0
     failed: bool = False
     engine_s: float = 0.0
@@ -29,14 +31,14 @@ class Job:
 class Batcher:
     """Never waits for a batch to fill: batches grow by themselves when the engine is the bottleneck."""
 
-    def __init__(self, lanes: int, metrics: Metrics) -> None:
-        self._metrics = metrics
+    def __init__(self, gpu: bool, metrics: Metrics) -> None:
+        self._metrics, feeders = metrics, GPU_FEEDERS if gpu else 1
         self._queues: dict[Hashable, deque[Job]] = {}  # in the order of their turns
         self._changed = threading.Condition()
         self._closed = False
-        self._busy_since: list[float | None] = [None] * lanes
-        for lane in range(lanes):
-            threading.Thread(target=self._work, args=(lane,), name=f"engine-{lane}", daemon=True).start()
+        self._busy_since: list[float | None] = [None] * feeders
+        for feeder in range(feeders):
+            threading.Thread(target=self._work, args=(feeder,), name=f"engine-{feeder}", daemon=True).start()
 
     def submit(self, client: Hashable, job: Job) -> None:
         with self._changed:
@@ -52,7 +54,7 @@ class Batcher:
             self._closed = True
             self._changed.notify_all()
 
-    def _work(self, lane: int) -> None:
+    def _work(self, feeder: int) -> None:
         while True:
             with self._changed:
                 self._changed.wait_for(lambda: self._queues or self._closed)
@@ -60,8 +62,8 @@ class Batcher:
                     return
                 batch = self._take()
             if batch:
-                self._run(lane, batch)
-            del batch  # or an idle lane would keep a replaced recipe's engine in memory
+                self._run(feeder, batch)
+            del batch  # or an idle feeder would keep a replaced recipe's engine in memory
 
     def _take(self) -> list[tuple[Job, int]]:
         batch: list[tuple[Job, int]] = []
@@ -83,10 +85,10 @@ class Batcher:
                 turns.append(client)
         return batch
 
-    def _run(self, lane: int, batch: list[tuple[Job, int]]) -> None:
+    def _run(self, feeder: int, batch: list[tuple[Job, int]]) -> None:
         self._metrics.batch_size.observe(len(batch))
         jobs = dict.fromkeys(job for job, _ in batch)
-        self._busy_since[lane] = started = time.monotonic()
+        self._busy_since[feeder] = started = time.monotonic()
         try:
             scored = list(zip(batch, batch[0][0].engine.run([job.tiles[index] for job, index in batch]), strict=True))
         except Exception as error:
@@ -98,12 +100,12 @@ class Batcher:
                 job.on_error(error)
             return
         finally:
-            self._busy_since[lane] = None
+            self._busy_since[feeder] = None
         with self._changed:
-            for (job, index), scores in scored:
-                job.scores[index] = scores
+            for (job, index), outputs in scored:
+                job.outputs[index] = outputs
             for job in jobs:
                 job.engine_s += time.monotonic() - started
-            complete = [job for job in jobs if len(job.scores) == len(job.tiles)]
+            complete = [job for job in jobs if len(job.outputs) == len(job.tiles)]
         for job in complete:
             job.on_scored(job)

@@ -2,7 +2,8 @@
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
-from coilsight.inspection.result import Result, Verdict
+from coilsight.inspection.result import Verdict
+from coilsight_service.core.outcome import Outcome, Refused
 from coilsight_service.core.refusals import Reason
 
 LATENCY_BUCKETS_S = (0.00025, 0.0005, 0.001, 0.002, 0.003, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60)
@@ -63,7 +64,11 @@ class Metrics:
                     totals[sample.labels.get("verdict", "refused")] += int(sample.value)
         return totals
 
-    def count(self, result: Result) -> None:
+    def count(self, outcome: Outcome) -> None:
+        if isinstance(outcome, Refused):
+            self.rejections.labels(outcome.refusal.reason.label).inc()
+            return
+        result = outcome.result
         self.frames.labels(result.recipe, result.verdict).inc()
         for stage, histogram in self._stages.items():
             if stage in result.timing_ms:

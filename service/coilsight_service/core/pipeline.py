@@ -2,34 +2,40 @@
 
 import asyncio
 import logging
-import os
+import threading
 import time
 from collections.abc import Callable, Hashable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
 import cv2
 
-from coilsight.engines import default_engine, engine_kind
-from coilsight.frames.frame import Frame, origin_of
+from coilsight.cpus import usable_cpus
+from coilsight.engines import engine_kind, gpu_install
+from coilsight.frames.frame import Frame, Origin, origin_of
 from coilsight.frames.pixels import ImageFile, Pixels, RawImage
-from coilsight.inspection.inspector import Inspector, Plan
+from coilsight.inspection.inspector import NOT_FINITE, Inspector, Plan
 from coilsight.inspection.result import Result
 from coilsight_service.core.admission import Admission, Ticket
 from coilsight_service.core.batcher import Batcher, Job
 from coilsight_service.core.catalog import Catalog
+from coilsight_service.core.engine_health import EngineHealth
 from coilsight_service.core.metrics import Metrics
+from coilsight_service.core.outcome import Answered, Outcome, Refused, Sink
 from coilsight_service.core.query import Query
 from coilsight_service.core.refusals import Reason, Refusal
 from coilsight_service.line.cameras import Cameras
 from coilsight_service.settings import ServerSettings
 from coilsight_service.storage.recorder import Recorder
-from coilsight_service.storage.records import Record
 from coilsight_service.storage.store import CoilStore
 
 log = logging.getLogger(__name__)
+
+MAX_PIXEL_THREADS = 8  # more would only wait for the interpreter's lock
+LIGHT_WIDTH_PX, LIGHT_PIXELS = 4096, 2**22  # up to these, a frame holds the event loop for about a millisecond at most
+UNKNOWN = Origin()
 
 Encode = Callable[[Pixels, Result], Any]
 
@@ -47,6 +53,14 @@ class Passage:
     arrived: float
     deadline: float
     reply: asyncio.Future[Any]
+    _open: threading.Lock = field(default_factory=threading.Lock)
+
+    def wanted(self) -> bool:
+        return not self.reply.done() and time.monotonic() < self.deadline
+
+    def settle(self) -> bool:
+        """True for the first caller only, so that a result and an expiry that race give one outcome."""
+        return self._open.acquire(blocking=False)
 
 
 class Pipeline:
@@ -54,27 +68,34 @@ class Pipeline:
 
     def __init__(self, settings: ServerSettings) -> None:
         self.settings, self.metrics = settings, Metrics()
-        engine = settings.engine or default_engine()
-        self.catalog = Catalog(settings.recipes, partial(Inspector, engine=engine, bank=settings.bank), self.metrics)
+        threads = settings.threads or usable_cpus()
+        start = partial(Inspector, engine=settings.engine, bank=settings.bank, threads=threads)
+        self.catalog = Catalog(settings.recipes, start, self.metrics)
         self.admission = Admission(settings.queue_size)
         self.metrics.queue_capacity.set(settings.queue_size)
         self.metrics.queue_depth.set_function(lambda: self.admission.capacity - self.admission.free)
         self.cameras = Cameras()
         self.metrics.registry.register(self.cameras)
         self.recorder = Recorder(CoilStore(settings.database, settings.keep_crops), self.metrics)
+        self.sinks: list[Sink] = [self.metrics.count, self.recorder.add]
         self.accepting = False
-        self._loop = asyncio.get_running_loop()
-        self._batcher = Batcher(engine_kind(engine).lanes, self.metrics)
+        self._loop, self._health = asyncio.get_running_loop(), EngineHealth()
+        self._loop_thread = threading.get_ident()
+        self._batcher = Batcher(engine_kind(settings.engine).gpu if settings.engine else gpu_install(), self.metrics)
         cv2.setNumThreads(1)  # frames run side by side already, and OpenCV's own threads would spin between them
-        self._pool = ThreadPoolExecutor(min(8, os.cpu_count() or 1) + 1, "pixels")
+        self._pool = ThreadPoolExecutor(min(MAX_PIXEL_THREADS, threads) + 1, "pixels")
 
     @property
-    def hung(self) -> bool:
-        return self._batcher.longest_run_s() > self.settings.hang_s
+    def fault(self) -> str | None:
+        """What is wrong that only a restart can fix."""
+        if self._batcher.longest_run_s() > self.settings.hang_s:
+            return "the engine hangs"
+        failing = (name for name, one in self.catalog.listing.serving.items() if self._health.keeps_failing(one.engine))
+        return next((f"the engine of {name} keeps failing" for name in failing), None)
 
     @property
     def ready(self) -> bool:
-        return self.accepting and not self.hung
+        return self.accepting and not self.fault
 
     async def accept(
         self, query: Query, data: bytes, client: Hashable, encode: Encode, *, wait: bool = False, with_map: bool = False
@@ -96,18 +117,20 @@ class Pipeline:
         )
         timer = self._loop.call_later(deadline - time.monotonic(), self._expire, passage)
         passage.reply.add_done_callback(partial(self._release, ticket, timer))
-        self._in_pool(passage, self._decode)
+        self._step(passage, self._decode, light=_is_light(image))
         return passage.reply
 
     def deadline_s(self, query: Query) -> float:
         return (query.deadline_ms or self.settings.deadline_ms) / 1000
 
-    def refuse(self, error: Exception) -> Refusal:
-        """Counts a frame that gets no verdict, and says why in terms fit for its client."""
+    def refuse(self, error: Exception, origin: Origin = UNKNOWN) -> Refusal:
+        """Reports a frame that gets no verdict, if that has not been done, and says why in terms fit for its client."""
         refusal = Refusal.of(error)
-        self.metrics.rejections.labels(refusal.reason.label).inc()
-        if refusal.reason is Reason.FAILED:
-            log.error("a frame failed", exc_info=error)
+        if not refusal.reported:
+            refusal.reported = True
+            if refusal.reason is Reason.FAILED:
+                log.error("a frame failed", exc_info=error)
+            self._report(Refused(refusal, origin))
         return refusal
 
     def close(self) -> None:
@@ -115,15 +138,16 @@ class Pipeline:
         self._pool.shutdown(cancel_futures=True)
         self.recorder.close()
 
-    def _in_pool(self, passage: Passage, stage: Callable[..., None], *arguments: object) -> None:
-        def run() -> None:
-            try:
-                if self._wanted(passage):
-                    stage(passage, *arguments)
-            except Exception as error:
-                self._fail(passage, error)
-
-        self._pool.submit(run)
+    def _step(self, passage: Passage, stage: Callable[..., None], *arguments: object, light: bool) -> None:
+        """Light work is done here on the event loop, since handing it to a thread would cost more than doing it."""
+        if not light:
+            self._pool.submit(self._step, passage, stage, *arguments, light=True)
+            return
+        try:
+            if passage.wanted():
+                stage(passage, *arguments)
+        except Exception as error:
+            self._fail(passage, error)
 
     def _decode(self, passage: Passage) -> None:
         started = time.monotonic()
@@ -133,27 +157,29 @@ class Pipeline:
         job = Job(
             passage.inspector.engine,
             plan.tiles,
-            wanted=partial(self._wanted, passage),
-            on_scored=partial(self._in_pool, passage, self._conclude, plan, decode_s),
-            on_error=partial(self._fail, passage),
+            wanted=passage.wanted,
+            on_scored=partial(self._on_loop, self._scored, passage, plan, decode_s),
+            on_error=partial(self._engine_failed, passage),
         )
         if plan.tiles:
             self._batcher.submit(passage.client, job)
         else:
             self._conclude(passage, plan, decode_s, job)
 
+    def _scored(self, passage: Passage, plan: Plan, decode_s: float, job: Job) -> None:
+        draws = passage.with_map or passage.query.mask == "png" or passage.inspector.may_alarm(job.outputs.values())
+        self._step(passage, self._conclude, plan, decode_s, job, light=_is_light(passage.image) and not draws)
+
     def _conclude(self, passage: Passage, plan: Plan, decode_s: float, job: Job) -> None:
         started = time.monotonic()
-        scores = [job.scores[index] for index in range(len(plan.tiles))]
-        inspector, query, pixels = passage.inspector, passage.query, plan.frame.pixels
+        outputs = [job.outputs[index] for index in range(len(plan.tiles))]
+        inspector, query = passage.inspector, passage.query
         # The coil keeps every defect, however few the reply lists.
         listed = None if query.coil_id else query.max_defects
-        result = inspector.conclude(plan, scores, max_defects=listed, with_map=passage.with_map)
-        result = self.cameras.review(inspector, plan, result)
-        if query.coil_id:
-            self.recorder.add(Record.of(pixels, result, inspector.scale))
-        if len(result.defects) > query.max_defects:
-            result = replace(result, defects=result.defects[: query.max_defects])
+        located = inspector.locate(plan, outputs, max_defects=listed, with_map=passage.with_map)
+        if outputs:
+            self._health.note(job.engine, worked=NOT_FINITE not in located.objections)
+        result = inspector.conclude(plan, located, self.cameras.review(inspector, plan, located.found))
         ended = time.monotonic()
         result.note_times(
             decode=decode_s,
@@ -162,19 +188,37 @@ class Pipeline:
             defects=ended - started,
             total=ended - passage.arrived,
         )
-        self._loop.call_soon_threadsafe(self._answer, passage, result, passage.encode(pixels, result))
+        shown = (
+            result
+            if len(result.defects) <= query.max_defects
+            else replace(result, defects=result.defects[: query.max_defects])
+        )
+        reply = passage.encode(plan.frame.pixels, shown)
+        if passage.wanted() and passage.settle():
+            self._report(Answered(result, plan, inspector))
+            self._on_loop(_unless_done, passage.reply, passage.reply.set_result, reply)
 
-    def _answer(self, passage: Passage, result: Result, reply: object) -> None:
-        if self._wanted(passage):
-            self.metrics.count(result)
-            passage.reply.set_result(reply)
+    def _engine_failed(self, passage: Passage, error: Exception) -> None:
+        self._health.note(passage.inspector.engine, worked=False)
+        self._fail(passage, error)
 
     def _fail(self, passage: Passage, error: Exception) -> None:
-        def fail() -> None:
-            if not passage.reply.done():
-                passage.reply.set_exception(error)
+        if not passage.reply.done() and passage.settle():
+            refusal = self.refuse(error, Origin(**origin_of(passage.query)))
+            self._on_loop(_unless_done, passage.reply, passage.reply.set_exception, refusal)
 
-        self._loop.call_soon_threadsafe(fail)
+    def _on_loop(self, work: Callable[..., None], *arguments: object) -> None:
+        if threading.get_ident() == self._loop_thread:
+            work(*arguments)
+        else:
+            self._loop.call_soon_threadsafe(work, *arguments)
+
+    def _report(self, outcome: Outcome) -> None:
+        for sink in self.sinks:
+            try:
+                sink(outcome)
+            except Exception:  # the frame is settled, and must still reach the other sinks and its client
+                log.exception("a frame's outcome was not passed on")
 
     def _expire(self, passage: Passage) -> None:
         limit_ms = 1000 * self.deadline_s(passage.query)
@@ -184,6 +228,14 @@ class Pipeline:
         timer.cancel()
         self.admission.give_back(ticket)
 
-    @staticmethod
-    def _wanted(passage: Passage) -> bool:
-        return not passage.reply.done() and time.monotonic() < passage.deadline
+
+def _is_light(image: ImageFile | RawImage) -> bool:
+    """Such a frame needs no decoding, and its edges and exposure are read from a few of its rows."""
+    small = image.width <= LIGHT_WIDTH_PX and image.width * image.height <= LIGHT_PIXELS
+    return small and isinstance(image, RawImage) and image.pixel_format == "Mono8"
+
+
+def _unless_done(reply: asyncio.Future[Any], finish: Callable[[Any], None], value: object) -> None:
+    """A client may have withdrawn its frame meanwhile."""
+    if not reply.done():
+        finish(value)

@@ -32,6 +32,7 @@ class Refusal(Exception):
     def __init__(self, reason: Reason, message: str) -> None:
         super().__init__(message)
         self.reason = reason
+        self.reported = False  # to the sinks
 
     @classmethod
     def of(cls, error: Exception) -> "Refusal":

@@ -9,7 +9,7 @@ from typing import Any
 import grpc
 
 from coilsight.client.wire import set_fields, to_reply
-from coilsight.frames.frame import ORIGIN_FIELDS
+from coilsight.frames.frame import ORIGIN_FIELDS, Origin
 from coilsight.inspection.result import Result
 from coilsight.v1 import inspection_pb2 as pb
 from coilsight.v1.inspection_pb2_grpc import InspectionServicer
@@ -21,6 +21,10 @@ from coilsight_service.core.refusals import Refusal
 Context = grpc.aio.ServicerContext[pb.InspectRequest, pb.InspectReply]
 # The replies that a stream may owe. A client that does not read them is not read from either.
 STREAM_WINDOW = 32
+
+
+def _origin(request: pb.InspectRequest) -> dict[str, Any]:
+    return {name: getattr(request, name) for name in ORIGIN_FIELDS if request.HasField(name)}
 
 
 class Inspection(InspectionServicer):
@@ -39,7 +43,7 @@ class Inspection(InspectionServicer):
             self._check_key(context)
             reply: pb.InspectReply = await (await self._accept(request, context.peer(), wait=False))
         except Exception as error:
-            refusal = self._pipeline.refuse(error)
+            refusal = self._pipeline.refuse(error, Origin(**_origin(request)))
             await context.abort(refusal.reason.grpc, str(refusal))
         return reply
 
@@ -59,8 +63,7 @@ class Inspection(InspectionServicer):
                 except Exception as error:
                     reply = asyncio.Future()
                     reply.set_exception(error)
-                origin = {name: getattr(request, name) for name in ORIGIN_FIELDS if request.HasField(name)}
-                owed.put_nowait((origin, reply))
+                owed.put_nowait((_origin(request), reply))
 
         reader = asyncio.create_task(read())
         self._readers.add(reader)
@@ -108,4 +111,4 @@ class Inspection(InspectionServicer):
         try:
             return await reply
         except Exception as error:
-            return to_reply(Result(reason=str(self._pipeline.refuse(error)), **origin), "none")
+            return to_reply(Result(reason=str(self._pipeline.refuse(error, Origin(**origin))), **origin), "none")

@@ -85,14 +85,14 @@ def rest_app(pipeline: Pipeline, access: Access) -> ASGIApp:
 
     @app.get("/health/live")
     async def live() -> dict[str, str]:
-        if pipeline.hung:
-            raise HTTPException(HTTPStatus.SERVICE_UNAVAILABLE, "the engine hangs: restart the server")
+        if fault := pipeline.fault:
+            raise HTTPException(HTTPStatus.SERVICE_UNAVAILABLE, f"{fault}: restart the server")
         return {"status": "live"}
 
     @app.get("/health/ready")
     async def ready() -> dict[str, str]:
         if not pipeline.ready:
-            raise HTTPException(HTTPStatus.SERVICE_UNAVAILABLE, "the server is starting, stopping or hung")
+            raise HTTPException(HTTPStatus.SERVICE_UNAVAILABLE, pipeline.fault or "the server is starting or stopping")
         return {"status": "ready"}
 
     @app.get("/metrics", response_class=Response)

@@ -9,6 +9,7 @@ from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, create_model
 from pydantic_core import to_json
 
+from coilsight.frames.frame import Origin, origin_of
 from coilsight.frames.pixels import Pixels
 from coilsight.inspection.result import REPLY_FIELDS, Result
 from coilsight_service.core.pipeline import Pipeline
@@ -68,6 +69,7 @@ def inspect_routes(pipeline: Pipeline) -> APIRouter:
         def encode(pixels: Pixels, result: Result) -> bytes:
             return to_json(preview(pixels, result) if pictures else result.to_dict(query.mask))
 
+        query = Query()
         try:
             query = Query.parse(request.query_params)
             client = request.client and request.client.host, query.camera
@@ -75,7 +77,7 @@ def inspect_routes(pipeline: Pipeline) -> APIRouter:
             arrived = time.monotonic()
             body = await (await pipeline.accept(query, data, client, encode, with_map=pictures))
         except Exception as error:
-            return refused(pipeline.refuse(error))
+            return refused(pipeline.refuse(error, Origin(**origin_of(query))))
         latency.observe(time.monotonic() - arrived)
         return Response(body, media_type="application/json")
 

@@ -10,9 +10,11 @@ import cv2
 import numpy as np
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
+from coilsight.frames.pixels import Pixels
+from coilsight.inspection.decision import Objection
+from coilsight.inspection.defects import Findings
 from coilsight.inspection.exposure import Exposure
 from coilsight.inspection.inspector import Inspector, Plan
-from coilsight.inspection.result import Result, Verdict
 
 MAX_CAMERAS = 256  # the longest silent is forgotten
 MAX_LABELLED = 32  # the most recent ones have metrics
@@ -21,6 +23,9 @@ QUANTILES = (0.5, 0.9, 0.99)
 EDGE_JUMP_PX = 48
 WELD_SPAN = 0.8  # a defect across this much of the strip is taken for a weld
 WELD_GRACE_FRAMES = 8  # frames in flight finish in any order
+
+FROZEN = Objection("the camera is frozen: these are the same pixels as at another position", voids_defects=True)
+EDGE_JUMPED = Objection("the strip's edge jumped, away from a weld: check for a failed lamp or a dark defect")
 
 Edges = tuple[float, float]  # each from its own border of the frame
 
@@ -81,28 +86,24 @@ class Cameras:
         self._cameras: OrderedDict[str, Camera] = OrderedDict()
         self._lock = threading.Lock()
 
-    def review(self, inspector: Inspector, plan: Plan, result: Result) -> Result:
-        if result.camera is None and result.position_m is None:
-            return result
-        # Sensor noise changes the columns' sums from one real frame to the next, and they are quick to take.
-        digest = hash(cv2.reduce(plan.frame.pixels, 0, cv2.REDUCE_SUM, dtype=cv2.CV_32S).tobytes())
-        edges = result.edge_left_px or 0, result.width - (result.edge_right_px or result.width)
-        spanned = int(result.mask.any(0).sum()) if result.mask is not None and result.defect_count else 0
-        weld = spanned > WELD_SPAN * result.inspected_fraction * result.width
+    def review(self, inspector: Inspector, plan: Plan, found: Findings | None) -> list[Objection]:
+        """What speaks against this frame, given its camera's earlier ones."""
+        frame, strip = plan.frame, plan.strip
+        if frame.camera is None and frame.position_m is None:
+            return []
+        width, digest = frame.pixels.shape[1], None if frame.position_m is None else _digest(frame.pixels)
+        edges = strip.left or 0, width - (strip.right or width)
+        spanned = int(found.mask.any(0).sum()) if found and found.count else 0
+        weld = spanned > WELD_SPAN * plan.tiling.covered_fraction * width
         with self._lock:
-            camera = self._camera("/".join(filter(None, (result.side, result.camera or "unnamed"))), inspector)
+            camera = self._camera("/".join(filter(None, (frame.side, frame.camera or "unnamed"))), inspector)
             camera.exposures.extend(plan.exposures)
-            if result.score is None:
-                return result
-            if result.position_m is not None and camera.is_frozen(digest, result.position_m):
-                return _withdrawn(result, "the camera is frozen: these are the same pixels as at another position")
-            camera.scores.append(result.score)
-            jumped = camera.edge_jumped((result.coil_id, result.pass_no), edges, weld)
-        if jumped and result.verdict is Verdict.OK:
-            return _withdrawn(
-                result, "the strip's edge jumped, away from a weld: check for a failed lamp or a dark defect"
-            )
-        return result
+            if not found or (plan.objections and not found.count):
+                return []
+            if digest is not None and frame.position_m is not None and camera.is_frozen(digest, frame.position_m):
+                return [FROZEN]
+            camera.scores.append(found.score)
+            return [EDGE_JUMPED] if camera.edge_jumped((frame.coil_id, frame.pass_no), edges, weld) else []
 
     def _camera(self, name: str, inspector: Inspector) -> Camera:
         usual = inspector.recipe.manifest.exposure.usual
@@ -147,7 +148,6 @@ class Cameras:
         yield from (*families.values(), scores, repeats)
 
 
-def _withdrawn(result: Result, reason: str) -> Result:
-    blank = Result(reason=reason)
-    judgement = ("verdict", "reason", "score", "defects", "defect_count", "mask", "inspected_fraction", "anomaly_map")
-    return replace(result, **{name: getattr(blank, name) for name in judgement})
+def _digest(pixels: Pixels) -> int:
+    """Sensor noise changes the columns' sums from one real frame to the next, and they are quick to take."""
+    return hash(cv2.reduce(pixels, 0, cv2.REDUCE_SUM, dtype=cv2.CV_32S).tobytes())

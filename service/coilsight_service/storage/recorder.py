@@ -5,6 +5,7 @@ import threading
 from collections import deque
 
 from coilsight_service.core.metrics import Metrics
+from coilsight_service.core.outcome import Answered, Outcome
 from coilsight_service.storage.records import Record
 from coilsight_service.storage.store import CoilStore
 
@@ -30,7 +31,11 @@ class Recorder:
         self._thread = threading.Thread(target=self._work, name="recorder", daemon=True)
         self._thread.start()
 
-    def add(self, record: Record) -> None:
+    def add(self, outcome: Outcome) -> None:
+        """A refused frame leaves no record, and so shows as a gap."""
+        if not (isinstance(outcome, Answered) and outcome.result.coil_id):
+            return
+        record = Record.of(outcome.plan.frame.pixels, outcome.result, outcome.inspector.scale)
         with self._counting:
             if self._backlog_kb > MAX_BACKLOG_KB:
                 self._metrics.store_dropped.inc()

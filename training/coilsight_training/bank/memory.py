@@ -1,9 +1,8 @@
-"""Builds the bank of good patches, and searches it as if a given frame had never been seen."""
+"""Builds one precision's bank of good patches, and searches it as if a given frame had never been seen."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -11,120 +10,91 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 from torch import Tensor
 
+from coilsight.engines import Output
 from coilsight.errors import InputError
 from coilsight.frames.pixels import Pixels
-from coilsight.recipes.bank import Rows, flat_index, has_gpu
-from coilsight.recipes.settings import Settings
+from coilsight.recipes.bank import Rows
 from coilsight_models.patch_features import PatchFeatures
 from coilsight_training.bank.coreset import greedy_coreset
 from coilsight_training.good_frames import GoodFrames
-from coilsight_training.networks.device import fast_precision, tile_inputs, training_device
+from coilsight_training.networks.device import training_device
 from coilsight_training.progress import track
+from coilsight_training.serving_path import ServingPath
+from coilsight_training.settings import Bank
 
-PROJECTION_VIEWS = 32
-PROJECTION_PATCHES = 16_000
-
-
-@torch.no_grad()
-def encode(network: PatchFeatures, window: Pixels, *, project: bool = True) -> Tensor:
-    """[N, D]"""
-    with fast_precision():
-        features = network.unprojected(*tile_inputs([window], network.tile))[0].float()
-    projected: Tensor = network.projection(features) if project else features
-    return projected
+MIN_ROWS = 16  # the most neighbours that the settings allow
+FAR_AWAY = 1e4  # a coordinate that no patch's features come near
+# As shares of `bank.views`: the fewest flipped and relit copies, however many frames there are, and those cut short.
+MIN_VARIED_SHARE = 1 / 5
+CUT_SHARE = 1 / 3
 
 
-def patches_on_strip(network: PatchFeatures, shape: tuple[int, ...]) -> Tensor:
+def patches_on_strip(network: PatchFeatures, shape: tuple[int, ...]) -> NDArray[np.intp]:
     """Their numbers among the tile's N."""
     rows, columns = network.used(torch.tensor([shape]))[0].tolist()
-    return torch.arange(math.prod(network.grid)).view(network.grid)[:rows, :columns].flatten()
+    return np.arange(math.prod(network.grid)).reshape(network.grid)[:rows, :columns].ravel()
 
 
-def _sample(network: PatchFeatures, features: Tensor, shape: tuple[int, ...], count: int) -> Tensor:
-    patches = patches_on_strip(network, shape)
-    return features[patches[torch.randperm(len(patches))[:count]]]
-
-
-@torch.no_grad()
-def fit_projection(network: PatchFeatures, windows: Sequence[Pixels], whitening: float) -> None:
-    """Sets the projection to the main components of these tiles' patches.
-
-    `whitening`, from 0 to 1, turns down the components that good strip varies most in. The total variance stays.
-    """
-    share = PROJECTION_PATCHES // len(windows)
-    patches = torch.cat(
-        [
-            _sample(network, encode(network, one, project=False), one.shape, share)
-            for one in track(windows, "Finding components")
-        ]
-    )
-    mean, (dimensions, width) = patches.mean(0), network.projection.weight.shape
-    if dimensions == width:
-        axes = torch.eye(width).to(mean)
-    else:
-        axes = torch.svd_lowrank(patches - mean, q=min(dimensions + 32, *patches.shape), niter=3)[2][:, :dimensions].T
-    variance = ((patches - mean) @ axes.T).var(0)
-    variance = variance + 1e-4 * variance.mean()
-    gains = variance ** (-whitening / 2)
-    axes = axes * (gains * (variance.sum() / (variance * gains**2).sum()).sqrt())[:, None]
-    network.projection.weight.zero_()[: len(axes)] = axes
-    network.projection.bias.copy_(-network.projection.weight @ mean)
-
-
-@dataclass
 class Memory:
-    """The bank, with the frame that each row came from."""
+    """The bank, with the frame that each row came from.
 
-    rows: Rows
-    owners: NDArray[np.integer]
-    frames: GoodFrames
-    neighbours: int
-    spill: Path  # holds every good frame's features
+    A frame finds its own patches in the bank, which would make good strip look better than it will in service. So
+    every search here names a frame, and leaves out the rows of that frame and of its twins.
+    """
 
-    def features_of(self, frame: int) -> Tensor:
-        """[tiles, N, D]"""
-        return torch.from_numpy(np.load(self.spill / f"{frame}.npy")).to(training_device()).float()
+    def __init__(self, path: ServingPath, frames: GoodFrames, settings: Bank, rng: Generator, spill: Path) -> None:
+        """Every tile gives the same number of candidates, so memory does not grow with the number of frames."""
+        self.path, self.frames, self._spill = path, frames, spill
+        tiles = sum(len(frames.tiling(frame).places) for frame in frames.kept)
+        varied = max(settings.views - tiles, int(MIN_VARIED_SHARE * settings.views))
+        share = max(1, settings.candidates // (tiles + varied))
+        candidates, owners = [], []
 
-    def search_without(self, frame: int, features: Tensor) -> tuple[Tensor, Tensor]:
-        """The nearest rows [..., neighbours] and the bank that they number, with the frame and its twins left out.
+        def add(frame: int, window: Pixels) -> Rows:
+            features = path.encode(window)
+            candidates.append(features[rng.permutation(patches_on_strip(path.network, window.shape))[:share]])
+            owners.append(np.full(len(candidates[-1]), frame))
+            return features
 
-        A frame finds its own patches in the bank, which would make good strip look better than it will in service.
-        """
-        rows = self.rows[~np.isin(self.owners, self.frames.twins(frame))]
-        if len(rows) < 16:
-            raise InputError(f"{self.frames.paths[frame]} alone fills the bank: add frames like it, or raise bank.size")
-        queries = features.flatten(0, -2).cpu().numpy()
-        nearest = torch.from_numpy(flat_index(rows, gpu=has_gpu()).search(queries, self.neighbours)[1])
-        return nearest.view(*features.shape[:-1], -1).to(features.device), torch.from_numpy(rows).to(features.device)
+        for frame in track(frames.kept, f"Encoding frames ({path.precision})"):
+            np.save(self._file(frame), np.array([add(frame, window) for window in frames.windows(frame)], np.float16))
+        for cut_share in track([0.0] * varied + [1.0] * int(CUT_SHARE * settings.views), "Encoding variations"):
+            view = frames.varied_view(rng, cut_share)
+            add(view.frame, view.pixels)
+        points = np.concatenate(candidates)
+        chosen = greedy_coreset(points, settings.size, rng)
+        self._use(points[chosen], np.concatenate(owners)[chosen])
+
+    def _use(self, rows: Rows, owners: NDArray[np.integer]) -> None:
+        self.rows, self._owners, self._search = rows, owners, self.path.search(rows)
+        self._bank = torch.from_numpy(rows).to(training_device())
+
+    def _file(self, frame: int) -> Path:
+        return self._spill / f"{self.path.precision}-{frame}.npy"
 
     def forget(self, frame: int) -> None:
-        kept = self.owners != frame
-        self.rows, self.owners = self.rows[kept], self.owners[kept]
+        kept = self._owners != frame
+        self._use(self.rows[kept], self._owners[kept])
 
+    def features_of(self, frame: int) -> Rows:
+        """[tiles, N, D]"""
+        return np.asarray(np.load(self._file(frame)), np.float32)
 
-def build_memory(network: PatchFeatures, frames: GoodFrames, settings: Settings, rng: Generator, spill: Path) -> Memory:
-    """Every tile gives the same number of candidates, so memory does not grow with the number of frames."""
-    views = [frames.varied_view(rng).pixels for _ in range(min(PROJECTION_VIEWS, 4 * len(frames.kept)))]
-    fit_projection(network, views, settings.features.whitening)
-    tiles = sum(len(frames.tiling(frame).places) for frame in frames.kept)
-    extra, cut = max(settings.bank.views - tiles, settings.bank.views // 5), settings.bank.views // 3
-    share = max(1, settings.bank.candidates // (tiles + extra))
-    candidates, owners = [], []
+    def _nearest(self, frame: int | None, features: Rows) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
+        """The nearest rows [N, neighbours] for one tile's features, and which rows were hidden from it."""
+        hidden = np.isin(self._owners, [] if frame is None else self.frames.twins(frame))
+        if frame is not None and np.count_nonzero(~hidden) < MIN_ROWS:
+            raise InputError(f"{self.frames.paths[frame]} alone fills the bank: add frames like it, or raise bank.size")
+        return self._search({"features": features[None], "hidden": hidden})["nearest"][0], hidden
 
-    def add(frame: int, window: Pixels) -> Tensor:
-        features = encode(network, window)
-        candidates.append(_sample(network, features, window.shape, share))
-        owners.append(np.full(len(candidates[-1]), frame))
-        return features
+    def searched(self, frame: int, features: Rows) -> tuple[Tensor, Tensor, Tensor]:
+        """What a scorer in torch takes for one tile: its features, their nearest rows, and the bank."""
+        queries, nearest = (torch.from_numpy(one[None]) for one in (features, self._nearest(frame, features)[0]))
+        return queries.to(self._bank.device), nearest.to(self._bank.device), self._bank
 
-    for frame in track(frames.kept, "Encoding frames"):
-        features = torch.stack([add(frame, window) for window in frames.windows(frame)])
-        np.save(spill / f"{frame}.npy", features.half().cpu().numpy())
-    for cut_share in track([0.0] * extra + [1.0] * cut, "Encoding variations"):
-        view = frames.varied_view(rng, cut_share)
-        add(view.frame, view.pixels)
-    points = torch.cat(candidates)
-    chosen = greedy_coreset(points, settings.bank.size)
-    return Memory(
-        points[chosen].cpu().numpy(), np.concatenate(owners)[chosen.numpy()], frames, settings.bank.neighbours, spill
-    )
+    def output(self, name: Output, frame: int | None, window: Pixels, features: Rows) -> NDArray[Any]:
+        """What the serving path gives for one tile. With no frame, the whole bank is searched."""
+        nearest, hidden = self._nearest(frame, features)
+        bank = self.rows.copy()
+        bank[hidden] = FAR_AWAY  # the reweighted score searches the bank once more by itself
+        return self.path.refine(name, window, features, nearest, bank)

@@ -1,20 +1,38 @@
 """Exports a detector's three stages to ONNX."""
 
+import copy
 import logging
 import warnings
-from collections.abc import Mapping
 
 import torch
 from torch import Tensor
 
-from coilsight.recipes.stages import STAGES, Stage
+from coilsight.recipes.stages import Stage
 from coilsight_models.detector import Detector
-from coilsight_training.progress import track
 
 OPSET = 23  # the first with Attention, which runtimes map to their fused kernels
+EXAMPLE_BATCH = 2  # the exporter would take a size of one as fixed
+EXAMPLE_ROWS = 32
 
 
-def _export(stage: Stage, module: torch.nn.Module, tensors: Mapping[str, Tensor]) -> bytes:
+def _example(detector: Detector) -> dict[str, Tensor]:
+    """The exporter traces shapes and not values."""
+    network = detector.features
+    patches, dimensions = network.grid[0] * network.grid[1], network.projection.out_features
+    return {
+        "tiles": torch.ones(EXAMPLE_BATCH, *network.tile, dtype=torch.uint8),
+        "extents": torch.tensor([network.tile] * EXAMPLE_BATCH),
+        "features": torch.zeros(EXAMPLE_BATCH, patches, dimensions),
+        "nearest": torch.zeros(EXAMPLE_BATCH, patches, detector.search.neighbours, dtype=torch.long),
+        "bank": torch.zeros(EXAMPLE_ROWS, dimensions),
+    }
+
+
+@torch.no_grad()
+def export_stage(stage: Stage, detector: Detector) -> bytes:
+    """Always from a copy on the CPU, so that a recipe's graphs do not depend on where it was fitted."""
+    detector = copy.deepcopy(detector).cpu()
+    module, tensors = getattr(detector, stage.name), _example(detector)
     sizes = {name: {0: torch.export.Dim.DYNAMIC} for name in stage.inputs}  # the batch, and the bank's rows
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
@@ -40,21 +58,3 @@ def _export(stage: Stage, module: torch.nn.Module, tensors: Mapping[str, Tensor]
     graph.metadata_props.clear()
     data: bytes = program.model_proto.SerializeToString()
     return data
-
-
-@torch.no_grad()
-def export_stages(detector: Detector, tiles: Tensor, extents: Tensor, bank: Tensor) -> dict[str, bytes]:
-    """Each stage's file. The example is a batch of two, since the exporter takes a size of one as fixed."""
-    tiles, extents = tiles.repeat(2, 1, 1), extents.repeat(2, 1)
-    features = detector.features(tiles, extents)
-    tensors = {
-        "tiles": tiles,
-        "extents": extents,
-        "bank": bank,
-        "features": features,
-        "nearest": detector.search(features, bank),
-    }
-    return {
-        stage.file: _export(stage, getattr(detector, stage.name), tensors)
-        for stage in track(STAGES, "Exporting to ONNX")
-    }

@@ -1,12 +1,28 @@
 """Where training runs, and how precisely."""
 
+import os
 from collections.abc import Sequence
 
+import cv2
 import torch
 from torch import Tensor
 
+from coilsight.cpus import usable_cpus
+from coilsight.engines import gpu_install
+from coilsight.errors import EngineError
 from coilsight.frames.pixels import Pixels
 from coilsight.inspection.tiling import stack
+
+
+def set_up_training(threads: int | None) -> None:
+    """Sets the threads of the whole process. A `gpu` install never trains on the CPU unless it is told to."""
+    if gpu_install() and not torch.cuda.is_available() and os.environ.get("CUDA_VISIBLE_DEVICES") != "":
+        raise EngineError(
+            f"this is a gpu install, and torch finds no CUDA device: check that the NVIDIA driver supports CUDA "
+            f"{torch.version.cuda} (580 or newer for CUDA 13), or set CUDA_VISIBLE_DEVICES= to fit on the CPU"
+        )
+    torch.set_num_threads(threads or usable_cpus())
+    cv2.setNumThreads(1)  # its pieces of work are small, and its idle threads would spin against the networks'
 
 
 def training_device() -> torch.device:

@@ -1,42 +1,41 @@
 """Distils VGG-16 into the thin student (MKD-IR sections 3.2 to 3.5)."""
 
+from typing import Any
+
 import torch
 from numpy.random import Generator
 from torch import Tensor
 
-from coilsight.recipes.settings import Student
 from coilsight_models.patch_features import PatchFeatures
 from coilsight_models.vgg_stages import VGGStages
 from coilsight_training.good_frames import GoodFrames
-from coilsight_training.networks.device import fast_precision, tile_inputs
+from coilsight_training.networks.device import fast_precision, tile_inputs, training_device
 from coilsight_training.networks.losses import distillation_loss
 from coilsight_training.networks.optimise import optimise
+from coilsight_training.networks.pretrained import pretrained
 from coilsight_training.progress import track
-from coilsight_training.synthesis.generator import AnomalyGenerator
-from coilsight_training.synthesis.pool import damage
+from coilsight_training.settings import Settings
+from coilsight_training.synthesis.pool import damage, make_generator
 
 CROP_PX = 96
 CROPS_A_VIEW = 8
 BATCH = 16
+STEPS_A_VIEW = 4  # so each crop is seen about eight times
+MAX_VIEWS = 200  # the teacher's answers are kept in memory
 COATS = 3  # of synthetic defects, so that most crops show one
 
 
-def distil(
-    network: PatchFeatures,
-    teacher: VGGStages,
-    frames: GoodFrames,
-    generator: AnomalyGenerator,
-    settings: Student,
-    rng: Generator,
-) -> None:
+def distil(network: PatchFeatures, frames: GoodFrames, all_settings: Settings, rng: Generator) -> None:
     """The teacher costs many times its student, so it answers once for a fixed set of crops.
 
     A student that has seen only good strip gives defects the features of good strip; synthetic ones keep them apart.
     """
-    student = network.backbone
-    assert isinstance(student, VGGStages)
+    settings, wanted, generator = all_settings.student, all_settings.features, make_generator(all_settings.anomalies)
+    with pretrained(wanted) as weights:
+        teacher = VGGStages.teacher(wanted.backbone, wanted.layers, weights).to(training_device())
+    student: Any = network.backbone
     images, lessons = [], []
-    for _ in track(range(min(200, 1 + settings.steps // 4)), "Asking the teacher"):
+    for _ in track(range(min(MAX_VIEWS, 1 + settings.steps // STEPS_A_VIEW)), "Asking the teacher"):
         pixels = frames.varied_view(rng).pixels
         if settings.synthetic_defects:
             for _ in range(COATS):

@@ -18,14 +18,6 @@ def segmentation_loss(logits: Tensor, truth: Tensor, *, dice: bool) -> Tensor:
     return loss + 1 - overlap.mean()
 
 
-def speck_loss(logits: Tensor, specks: Tensor, defects: Tensor) -> Tensor:
-    """On each crop's worst good spots, since one in a million is a false alarm. Other defects may score anything."""
-    near_defects = F.max_pool2d(defects, 9, 1, 4) > 0
-    worst = logits.masked_fill(near_defects, -100).flatten(1).topk(4).values
-    peaks = F.max_pool2d(logits, 3, 1, 1)
-    return F.softplus(worst).mean() + (F.softplus(-peaks) * specks).sum() / specks.sum().clamp(min=1)
-
-
 def balanced_loss(segmentation: Tensor, classification: Tensor, done: float, weight: float) -> Tensor:
     """VQGNet Eq. 34-35. `done` is n over n_epoch, and `weight` is φ."""
     balance = 1 - done / 2

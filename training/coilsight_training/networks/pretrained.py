@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from coilsight.errors import InputError
-from coilsight.recipes.settings import Features
+from coilsight_training.settings import Features
 
 
 @contextmanager
@@ -20,7 +20,8 @@ def pretrained(settings: Features) -> Iterator[dict[str, Any]]:
     try:
         yield arguments
     except Exception as error:  # timm, the hub and the weights' readers each have their own
+        on_hub = settings.backbone.replace("_quickgelu", "")  # both of timm's names for a CLIP share one repository
         raise InputError(
             f"cannot build on {settings.backbone} with weights from {settings.weights}: {str(error)[:300]}\n"
-            f"Without internet, copy model.safetensors from huggingface.co/timm/{settings.backbone} and give --weights."
+            f"Without internet, copy model.safetensors from huggingface.co/timm/{on_hub} and give --weights."
         ) from error

@@ -1,108 +1,104 @@
-"""Trains what refines the bank's distances, on synthetic defects: GalvaNet, and the residual head."""
+"""Trains GalvaNet, on synthetic defects, to redraw the bank's coarse map."""
 
-from collections.abc import Sequence
+from functools import partial
+from typing import Any
 
 import numpy as np
 import torch
 from numpy.random import Generator
+from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional as F
 
-from coilsight.recipes.settings import Training
-from coilsight_models.blending import BlendingScorer
+from coilsight_models.architecture import GalvaNetSpec
 from coilsight_models.refined_scoring import RefiningScorer
-from coilsight_training.bank.memory import Memory
+from coilsight_models.scoring import distances
+from coilsight_training.bank.memory import Memory, patches_on_strip
+from coilsight_training.calibration.screening import leave_out_odd_ones
 from coilsight_training.networks.device import fast_precision, tile_inputs, training_device
-from coilsight_training.networks.losses import balanced_loss, segmentation_loss, speck_loss
+from coilsight_training.networks.losses import balanced_loss, segmentation_loss
 from coilsight_training.networks.optimise import optimise
+from coilsight_training.progress import track
+from coilsight_training.settings import Settings
 from coilsight_training.synthesis.crops import Crops, Source
-from coilsight_training.synthesis.pool import Sample
+from coilsight_training.synthesis.pool import Sample, damage, make_generator, make_pool
 
-HEAD_GOOD_FRAMES = 100
-HEAD_BATCH_A_GROUP = 2
-PRIOR_LOGIT = -3.0
-SPECK_WEIGHT = 0.5
+DEVIATION_SCALE = 4  # brings a clear defect's deviation to about the size of the image's values
+# Two runtimes in 8 bits give features up to about a tenth of the usual distance apart, and a taught patch must be
+# known on both. New strip comes no nearer to a row than about a third of the usual distance.
+TAUGHT_RAMP = 0.1, 0.3
+PRIOR_LOGIT = -3.0  # most pixels are good, and starting there saves the first steps
+MIN_SPREAD = 1e-3  # of the distances, for frames that are all but the same
+MIN_CONTRAST = 0.01  # on a mirror finish, dividing by less would blow up the sensor's noise
 
 
-def _searched(memory: Memory, frame: int, features: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    return features, *memory.search_without(frame, features)
+def refining_fields(settings: Settings) -> dict[str, Any]:
+    """What the specs of all scorers with a GalvaNet share."""
+    galvanet = GalvaNetSpec(**settings.galvanet.model_dump())
+    return {"galvanet": galvanet, "deviation_scale": DEVIATION_SCALE, "taught_ramp": TAUGHT_RAMP}
+
+
+def _patch_distances(memory: Memory, frame: int) -> NDArray[np.float32]:
+    tiles = zip(memory.features_of(frame), memory.frames.tiling(frame).shapes(), strict=True)
+    return np.concatenate(
+        [
+            distances(*memory.searched(frame, features))[0].cpu().numpy()[patches_on_strip(memory.path.network, shape)]
+            for features, shape in tiles
+        ]
+    )
+
+
+def _measure_good_strip(scorer: RefiningScorer, memory: Memory) -> None:
+    """Screens the frames first, or the networks would learn a stray defect as good strip."""
+    found = {frame: _patch_distances(memory, frame) for frame in track(memory.frames.kept, "Screening frames")}
+    leave_out_odd_ones(memory, {frame: float(patches.max()) for frame, patches in found.items()})
+    usual = np.concatenate([found[frame] for frame in memory.frames.kept])
+    scorer.distance_mean.fill_(max(float(usual.mean()), MIN_SPREAD))
+    scorer.distance_std.fill_(max(float(usual.std()), MIN_SPREAD))
 
 
 @torch.no_grad()
-def _source(scorer: RefiningScorer, memory: Memory, sample: Sample) -> Source:
+def _source(scorer: RefiningScorer, sample: Sample) -> Source:
     tiles, extents = tile_inputs([sample.pixels], scorer.tile)
-    deviation = scorer.deviation(*_searched(memory, sample.frame, sample.features[None]))
     height, width = sample.pixels.shape
-    anomaly_map = scorer.refiner_inputs(tiles, extents, deviation)[0, 1, :height, :width].half().cpu().numpy()
+    anomaly_map = scorer.coarse_map(extents, scorer.deviation(*sample.searched))[0, 0, :height, :width]
     offset = -1 / float(scorer.contrast)
-    return Source(sample.pixels, -offset / max(float(tiles.float().mean()), 1.0), offset, anomaly_map, sample.truth)
+    gain = -offset / max(float(tiles.float().mean()), 1.0)
+    return Source(sample.pixels, gain, offset, anomaly_map.half().cpu().numpy(), sample.truth)
 
 
 def train_refiner(
-    scorer: RefiningScorer,
-    memory: Memory,
-    pool: Sequence[Sample],
-    settings: Training,
-    rng: Generator,
-) -> None:
-    scorer.contrast.fill_(max(0.01, float(np.median([one.pixels.std() / (one.pixels.mean() + 1) for one in pool]))))
-    crops = Crops(
-        [_source(scorer, memory, sample) for sample in pool], settings.crop_px, isinstance(scorer, BlendingScorer), rng
-    )
+    scorer: RefiningScorer, memory: Memory, settings: Settings, rng: Generator, speck_crops: int = 0
+) -> tuple[list[Sample], Crops]:
+    """Returns the tiles and the crops that it trained on, for the other small networks."""
+    _measure_good_strip(scorer, memory)
+    training, (pool_rng, crops_rng) = settings.training, rng.spawn(2)
+    pool = make_pool(memory, partial(damage, make_generator(settings.anomalies)), settings.anomalies.pool, pool_rng)
+    contrast = np.median([one.pixels.std(dtype=np.float32) / (one.pixels.mean() + 1) for one in pool])
+    scorer.contrast.fill_(max(MIN_CONTRAST, float(contrast)))
+    crops = Crops([_source(scorer, sample) for sample in pool], training.crop_px, speck_crops, crops_rng)
     assert scorer.refiner.logit.bias is not None
     torch.nn.init.constant_(scorer.refiner.logit.bias, PRIOR_LOGIT)
 
     def loss_at(done: float) -> Tensor:
-        inputs, truth = (torch.from_numpy(array).to(training_device()) for array in crops.batch(settings.batch))
+        inputs, truth = (torch.from_numpy(array).to(training_device()) for array in crops.for_galvanet(training.batch))
         with fast_precision():
             logits, verdicts = scorer.refiner(inputs.contiguous(memory_format=torch.channels_last))
-        stride, reach = settings.crop_px // logits.shape[-1], settings.dilation_px // 2
-        target = F.max_pool2d(truth, stride + 2 * reach, stride, reach)
-        loss = segmentation_loss(logits[:, :1].float(), target[:, :1], dice=settings.dice)
+        stride, reach = training.crop_px // logits.shape[-1], training.dilation_px // 2
+        loss = segmentation_loss(
+            logits.float(), F.max_pool2d(truth, stride + 2 * reach, stride, reach), dice=training.dice
+        )
         if verdicts is None:
-            return loss + SPECK_WEIGHT * speck_loss(logits[:, 1:].float(), target[:, 1:], target.amax(1, keepdim=True))
+            return loss
         classification = F.binary_cross_entropy_with_logits(verdicts.float(), truth.amax((1, 2, 3)))
-        return balanced_loss(loss, classification, done, settings.classification_weight)
+        return balanced_loss(loss, classification, done, training.classification_weight)
 
     optimise(
         scorer.refiner,
         loss_at,
         "Training GalvaNet",
-        steps=settings.steps,
-        learning_rate=settings.learning_rate,
-        optimizer=settings.optimizer,
+        steps=training.steps,
+        learning_rate=training.learning_rate,
+        optimizer=training.optimizer,
     )
-
-
-@torch.no_grad()
-def _lesson(scorer: BlendingScorer, memory: Memory, sample: Sample) -> tuple[Tensor, Tensor, Tensor]:
-    """The head's evidence, the patches that are defect, and those that are strip. A quarter of a patch is enough."""
-    layers = torch.zeros(2, *scorer.tile, device=training_device())
-    height, width = sample.truth.shape
-    layers[0, :height, :width], layers[1, :height, :width] = torch.from_numpy(sample.truth), 1
-    truth, strip = (4 * F.adaptive_avg_pool2d(layers, scorer.grid)).clamp(max=1).split(1)
-    return scorer.evidence(*_searched(memory, sample.frame, sample.features[None]))[0].half(), truth, strip
-
-
-def _clean(memory: Memory, frame: int) -> Sample:
-    pixels = memory.frames.windows(frame)[0]
-    return Sample(frame, pixels, np.zeros(pixels.shape, bool), memory.features_of(frame)[0])
-
-
-def train_head(
-    scorer: BlendingScorer, memory: Memory, local: Sequence[Sample], wide: Sequence[Sample], steps: int, rng: Generator
-) -> None:
-    """Local defects count as good strip for the wide logit, which so learns to pass over their halos."""
-    good = (_clean(memory, frame) for frame in rng.permutation(memory.frames.kept)[:HEAD_GOOD_FRAMES])
-    groups = [[_lesson(scorer, memory, sample) for sample in samples] for samples in (wide, local, good)]
-    is_wide = torch.arange(3 * HEAD_BATCH_A_GROUP, device=training_device()).view(-1, 1, 1, 1) < HEAD_BATCH_A_GROUP
-
-    def loss_at(_: float) -> Tensor:
-        batch = [group[at] for group in groups for at in rng.integers(len(group), size=HEAD_BATCH_A_GROUP)]
-        evidence, truth, strip = map(torch.stack, zip(*batch, strict=True))
-        with fast_precision():
-            local_logits, wide_logits = scorer.head(evidence.float().contiguous(memory_format=torch.channels_last))
-        loss = F.binary_cross_entropy_with_logits(local_logits.float(), truth, strip * ~is_wide)
-        return loss + F.binary_cross_entropy_with_logits(wide_logits.float(), truth * is_wide, strip)
-
-    optimise(scorer.head, loss_at, "Training the residual head", steps=steps, learning_rate=0.003, weight_decay=1.0)
+    return pool, crops

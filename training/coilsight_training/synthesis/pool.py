@@ -12,11 +12,9 @@ from coilsight.frames.folders import find_images
 from coilsight.frames.frame import Frame
 from coilsight.frames.pixels import Pixels
 from coilsight.inspection.masks import Mask
-from coilsight.recipes.settings import Anomalies
-from coilsight_models.patch_features import PatchFeatures
-from coilsight_training.bank.memory import encode
-from coilsight_training.good_frames import GoodFrames
+from coilsight_training.bank.memory import Memory
 from coilsight_training.progress import track
+from coilsight_training.settings import Anomalies
 from coilsight_training.synthesis.generator import AnomalyGenerator, random_sizes
 
 MAX_TEXTURES = 200
@@ -33,10 +31,9 @@ Painter = Callable[[Generator, Pixels, Pixels], tuple[Pixels, Mask]]
 
 @dataclass(frozen=True)
 class Sample:
-    frame: int
     pixels: Pixels
     truth: Mask
-    features: Tensor  # [N, D]
+    searched: tuple[Tensor, Tensor, Tensor]  # see Memory.searched
 
 
 def make_generator(settings: Anomalies) -> AnomalyGenerator:
@@ -60,13 +57,13 @@ def damage_widely(rng: Generator, pixels: Pixels, donor: Pixels) -> tuple[Pixels
     return WIDE.paint(rng, pixels, random_sizes(rng, 1, side / 3, 1.3 * side), donor)
 
 
-def make_pool(network: PatchFeatures, frames: GoodFrames, paint: Painter, size: int, rng: Generator) -> list[Sample]:
-    pool = []
+def make_pool(memory: Memory, paint: Painter, size: int, rng: Generator) -> list[Sample]:
+    pool, frames = [], memory.frames
     for _ in track(range(size), "Making synthetic defects"):
         view, donor = frames.varied_view(rng), frames.varied_view(rng, cut_share=0)
         for _ in range(ATTEMPTS):
             pixels, truth = paint(rng, view.pixels, donor.pixels)
             if 0 < truth.mean() < MAX_DAMAGED_SHARE:
                 break
-        pool.append(Sample(view.frame, pixels, truth, encode(network, pixels)))
+        pool.append(Sample(pixels, truth, memory.searched(view.frame, memory.path.encode(pixels))))
     return pool

@@ -1,0 +1,33 @@
+"""What became of one frame. Unless its client withdraws it, a frame has exactly one outcome, which each sink gets."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from coilsight.frames.frame import Origin
+from coilsight.inspection.inspector import Inspector, Plan
+from coilsight.inspection.result import Result
+from coilsight_service.core.refusals import Refusal
+
+
+@dataclass(frozen=True)
+class Answered:
+    """The result lists every defect of a frame that names its coil, however few its reply does."""
+
+    result: Result
+    plan: Plan  # the frame, and what was made of it
+    inspector: Inspector
+
+    @property
+    def origin(self) -> Origin:
+        return self.result
+
+
+@dataclass(frozen=True)
+class Refused:
+    refusal: Refusal
+    origin: Origin  # empty where the request could not be read
+
+
+Outcome = Answered | Refused
+# A sink is called on any thread, before the reply is sent. It must not wait for anything.
+Sink = Callable[[Outcome], None]
