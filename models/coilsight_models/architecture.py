@@ -76,8 +76,11 @@ class ScoreWeights(Spec):
     surroundings_patches: int
     speck: float
     speck_logits: tuple[float, float]
-    sure_speck: float  # beyond this logit, a speck adds to the score without bound
-    blind_patch_px: float  # at this patch size, that addition has its full weight
+    # Two more terms for specks count in full where patches are this large, and less in smaller ones.
+    blind_patch_px: float
+    likely_speck: float
+    likely_speck_logits: tuple[float, float]
+    sure_speck_logit: float  # beyond this, a speck adds to the score without bound
 
 
 class MapWeights(Spec):

@@ -70,7 +70,8 @@ class BlendingScorer(RefiningScorer):
         patches = patches + weights.wide * _bounded(wide, *weights.head_logits)
         patches = patches + support(patches, strip, weights.support_patches) + weights.surroundings * surroundings
         spots = enlarge(patches, self.spots_size)[:, 0] + weights.speck * _bounded(specks, *weights.speck_logits)
-        return spots + self.blindness * F.relu(specks - weights.sure_speck)
+        likely = weights.likely_speck * _bounded(specks, *weights.likely_speck_logits)
+        return spots + self.blindness * (likely + F.relu(specks - weights.sure_speck_logit))
 
     def _map(
         self, deviation: Tensor, drawn: Tensor, wide: Tensor, specks: Tensor, surroundings: Tensor, strip: Tensor

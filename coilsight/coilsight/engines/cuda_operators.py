@@ -1,6 +1,6 @@
 """Rewrites a graph in operators that onnxruntime has CUDA kernels for.
 
-One node without a kernel would run on the CPU, and then the graph could not be captured.
+A node that runs on the CPU, or that copies from the host as it runs, cannot be part of a CUDA graph.
 """
 
 from collections.abc import Callable
@@ -14,12 +14,12 @@ from onnx import NodeProto, helper, numpy_helper
 OPSET = 21
 MICROSOFT = "com.microsoft"
 
-Shapes = dict[str, onnx.TensorShapeProto]
+Shapes = dict[str, list[int]]  # with 0 for the batch
 
 
 def _attention(node: NodeProto, shapes: Shapes) -> list[NodeProto]:
     """Attention takes [B, heads, tokens, size], and onnxruntime's own operator [B, tokens, heads × size]."""
-    result, heads = node.output[0], shapes[node.input[0]].dim[1].dim_value
+    result, heads = node.output[0], shapes[node.input[0]][1]
     scale: dict[str, Any] = {one.name: one.f for one in node.attribute if one.name == "scale"}
     nodes = [
         helper.make_node("Constant", [], [f"{result}/{name}"], value=numpy_helper.from_array(np.array(shape)))
@@ -47,12 +47,32 @@ def _remainder(node: NodeProto, _: Shapes) -> list[NodeProto]:
     ]
 
 
-REWRITES: dict[str, Callable[[NodeProto, Shapes], list[NodeProto]]] = {"Attention": _attention, "Mod": _remainder}
+def _product(node: NodeProto, shapes: Shapes) -> list[NodeProto]:
+    """One matrix times a batch of them is turned round, since that kernel copies a list of addresses from the host."""
+    (left, right), result = node.input, node.output[0]
+    rank = len(shapes.get(right, ()))
+    if len(shapes.get(left, ())) != 2 or rank <= 2:
+        return [node]
+    swap = [*range(rank - 2), rank - 1, rank - 2]
+    return [
+        helper.make_node("Transpose", [left], [f"{result}/left"], perm=[1, 0]),
+        helper.make_node("Transpose", [right], [f"{result}/right"], perm=swap),
+        helper.make_node("MatMul", [f"{result}/right", f"{result}/left"], [f"{result}/turned"]),
+        helper.make_node("Transpose", [f"{result}/turned"], [result], perm=swap),
+    ]
+
+
+REWRITES: dict[str, Callable[[NodeProto, Shapes], list[NodeProto]]] = {
+    "Attention": _attention,
+    "MatMul": _product,
+    "Mod": _remainder,
+}
 
 
 def for_cuda(model: onnx.ModelProto) -> onnx.ModelProto:
     graph = model.graph
-    shapes = {value.name: value.type.tensor_type.shape for value in graph.value_info}
+    shapes = {value.name: [dim.dim_value for dim in value.type.tensor_type.shape.dim] for value in graph.value_info}
+    shapes |= {constant.name: list(constant.dims) for constant in graph.initializer}
     nodes = [new for node in graph.node for new in REWRITES.get(node.op_type, lambda same, _: [same])(node, shapes)]
     rewritten = helper.make_graph(nodes, graph.name, graph.input, graph.output, graph.initializer)
     opsets = [helper.make_opsetid("", OPSET), helper.make_opsetid(MICROSOFT, 1)]

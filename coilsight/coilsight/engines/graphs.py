@@ -32,8 +32,9 @@ def join(recipe: Recipe, stages: Sequence[Stage] = STAGES, only: Collection[str]
         nodes += model.graph.node
         constants += model.graph.initializer
         outputs += [value for value in model.graph.output if only is None or value.name in only]
-        attended = {node.input[0] for node in model.graph.node if node.op_type == "Attention"}
-        inner += [value for value in model.graph.value_info if value.name in attended]  # these give the heads' number
+        # cuda_operators.py needs these shapes.
+        factors = {name for node in model.graph.node if node.op_type in ("Attention", "MatMul") for name in node.input}
+        inner += [value for value in model.graph.value_info if value.name in factors]
     for value in outputs:
         value.type.tensor_type.shape.dim[0].dim_param = "batch"
     graph = helper.make_graph(nodes, "coilsight", list(inputs.values()), outputs, constants, value_info=inner)

@@ -35,8 +35,10 @@ def _architecture_of_format_1(old: Fields) -> Fields:
                 "surroundings_patches": 7,
                 "speck": 0.4,
                 "speck_logits": [-5, 4],
-                "sure_speck": 3,
                 "blind_patch_px": 32,
+                "likely_speck": 0,
+                "likely_speck_logits": [0, 1],
+                "sure_speck_logit": 3,
             },
             "map": {
                 "peak_patches": 5,
