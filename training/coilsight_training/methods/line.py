@@ -25,7 +25,7 @@ SCORE = ScoreWeights(
     wide=0.1,
     head_logits=(-6, 4),
     speck=0.4,
-    speck_logits=(-5, 4),
+    speck_logits=(-2, 4),  # lower logits are only the surface's grain
     # Except for a speck in patches so large that the backbone sees nothing of it. Good strip seldom gets a logit of 3,
     # and at 6 a speck alarms by itself on most surfaces. One that is beyond doubt alarms on any.
     blind_patch_px=32,
