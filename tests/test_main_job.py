@@ -1,6 +1,5 @@
 """The default preset, fitted on simulated strip with its real backbone, finds defects on every engine and protocol."""
 
-
 import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score

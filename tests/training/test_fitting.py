@@ -125,6 +125,14 @@ def test_a_precision_that_loses_sight_of_defects_is_left_out(dataset, tmp_path, 
     assert not list(recipe.folder.glob("*int8*"))
 
 
+def test_a_recipe_fitted_on_a_cpu_without_vnni_serves_on_either_runtime(dataset, tmp_path, monkeypatch):
+    monkeypatch.setattr("cv2.checkHardwareSupport", lambda _: False)
+    recipe = fit(good_frames_in(dataset / "train/good"), tmp_path / "recipe", resolve("line", TINY, QUICK))
+    default, other = Inspector(recipe), Inspector(recipe, "openvino-int8")
+    assert default.engine_name == "onnx-int8"
+    assert other.inspect(good_frame()).score == pytest.approx(default.inspect(good_frame()).score, rel=0.1)
+
+
 def test_a_gpu_install_without_a_gpu_does_not_train_on_the_cpu_unasked(dataset, tmp_path, monkeypatch):
     monkeypatch.setattr("coilsight.engines.metadata.distributions", lambda name: [name])
     monkeypatch.setattr("torch.cuda.is_available", lambda: False)

@@ -17,7 +17,8 @@ def set_fields(message: Message) -> dict[str, Any]:
 
 
 def to_reply(result: Result, mask: MaskForm) -> pb.InspectReply:
-    fields = vars(result) | {"verdict": WIRE_VERDICTS[result.verdict], "defects": map(vars, result.defects)}
+    fields: dict[str, Any] = dict(vars(result))
+    fields.update(verdict=WIRE_VERDICTS[result.verdict], defects=map(vars, result.defects))
     del fields["mask"], fields["anomaly_map"]
     reply = pb.InspectReply(**fields)
     if result.mask is not None and mask == "rle":

@@ -50,8 +50,9 @@ def _raised(anomaly_map: Map, level: float, hot: Mask) -> Mask:
     return raised
 
 
-def _closed_up(used: Mask) -> NDArray[np.intp]:
-    """The rows, or columns, that are used, and one after each run of them to keep the runs apart."""
+def _closed_up(marked: Mask, along: int) -> NDArray[np.intp]:
+    """The rows (along axis 1) or columns (0) with a mark, and one after each run of them to keep the runs apart."""
+    used = np.asarray(marked.any(along))
     kept = used.copy()
     kept[1:] |= used[:-1]
     return np.flatnonzero(kept)
@@ -72,9 +73,9 @@ def outline(
     rows, columns = rows[inside], columns[inside]
 
     # Defects fill little of a frame, so they are labelled in a copy of the map that leaves out its empty stretches.
-    down = _closed_up(raised.any(1))
+    down = _closed_up(raised, along=1)
     region = raised[down]
-    across = _closed_up(region.any(0))
+    across = _closed_up(region, along=0)
     count, labels, stats, _ = cv2.connectedComponentsWithStats(region.take(across, 1).view(np.uint8))
     scores = np.zeros(count)
     under = labels[down.searchsorted(rows), across.searchsorted(columns)]

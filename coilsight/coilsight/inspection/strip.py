@@ -47,7 +47,7 @@ def _may_show_background(pixels: Pixels) -> bool:
     """A quick test that most frames fail: each border has a band that is too bright to be dark beside anything."""
     rows = _sampled(pixels)
     borders = cv2.resize(rows.take((0, -1), 1), (2, BANDS), interpolation=cv2.INTER_AREA)
-    return CONTRAST * min(borders.max(0).tolist()) < int(rows.max())
+    return bool(CONTRAST * min(borders.max(0).tolist()) < rows.max())
 
 
 def find_strip(pixels: Pixels, min_background_px: int | None, ignored: Sequence[tuple[int, int]]) -> Strip:

@@ -34,7 +34,7 @@ from coilsight_service.storage.store import CoilStore
 log = logging.getLogger(__name__)
 
 MAX_PIXEL_THREADS = 8  # more would only wait for the interpreter's lock
-LIGHT_WIDTH_PX, LIGHT_PIXELS = 4096, 2**22  # up to these, a frame holds the event loop for about a millisecond at most
+LIGHT_SIDE_PX = 2048  # up to this size, a raw frame holds the event loop for about a millisecond at most
 UNKNOWN = Origin()
 
 Encode = Callable[[Pixels, Result], Any]
@@ -42,7 +42,7 @@ Encode = Callable[[Pixels, Result], Any]
 
 @dataclass(frozen=True)
 class Passage:
-    """A frame on its way. `encode` makes the protocol's reply from the result, off the event loop."""
+    """A frame on its way. `encode` makes the protocol's reply from the result."""
 
     query: Query
     image: ImageFile | RawImage
@@ -64,7 +64,7 @@ class Passage:
 
 
 class Pipeline:
-    """Decodes in a pool, scores in batches, and outlines in the pool again. The event loop touches no pixels."""
+    """Plans a frame, scores it in a batch, concludes, and reports. Decoding a file and outlining go to a pool."""
 
     def __init__(self, settings: ServerSettings) -> None:
         self.settings, self.metrics = settings, Metrics()
@@ -188,11 +188,9 @@ class Pipeline:
             defects=ended - started,
             total=ended - passage.arrived,
         )
-        shown = (
-            result
-            if len(result.defects) <= query.max_defects
-            else replace(result, defects=result.defects[: query.max_defects])
-        )
+        shown = result
+        if len(result.defects) > query.max_defects:
+            shown = replace(result, defects=result.defects[: query.max_defects])
         reply = passage.encode(plan.frame.pixels, shown)
         if passage.wanted() and passage.settle():
             self._report(Answered(result, plan, inspector))
@@ -231,7 +229,7 @@ class Pipeline:
 
 def _is_light(image: ImageFile | RawImage) -> bool:
     """Such a frame needs no decoding, and its edges and exposure are read from a few of its rows."""
-    small = image.width <= LIGHT_WIDTH_PX and image.width * image.height <= LIGHT_PIXELS
+    small = max(image.width, image.height) <= LIGHT_SIDE_PX
     return small and isinstance(image, RawImage) and image.pixel_format == "Mono8"
 
 

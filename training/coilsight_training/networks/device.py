@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import cv2
 import torch
+from threadpoolctl import threadpool_limits
 from torch import Tensor
 
 from coilsight.cpus import usable_cpus
@@ -22,6 +23,7 @@ def set_up_training(threads: int | None) -> None:
             f"{torch.version.cuda} (580 or newer for CUDA 13), or set CUDA_VISIBLE_DEVICES= to fit on the CPU"
         )
     torch.set_num_threads(threads or usable_cpus())
+    threadpool_limits(torch.get_num_threads(), "blas")
     cv2.setNumThreads(1)  # its pieces of work are small, and its idle threads would spin against the networks'
 
 
