@@ -26,11 +26,11 @@ SCORE = ScoreWeights(
     head_logits=(-6, 4),
     speck=0.4,
     speck_logits=(-2, 4),  # lower logits are only the surface's grain
-    # Except for a speck in patches so large that the backbone sees nothing of it. Good strip seldom gets a logit of 3,
-    # and at 6 a speck alarms by itself on most surfaces. One that is beyond doubt alarms on any.
+    # Except for a speck in patches so large that the backbone sees nothing of it. Islands in spangle reach logits of 4
+    # to 5, and at 6.5 a speck alarms by itself on most surfaces. One that is beyond doubt alarms on any.
     blind_patch_px=32,
-    likely_speck=2,
-    likely_speck_logits=(3, 6),
+    likely_speck=2.4,
+    likely_speck_logits=(4, 6.5),
     sure_speck_logit=9,
     support_patches=9,  # as long as a short crack
     surroundings=0.3,
@@ -47,7 +47,7 @@ MAP = MapWeights(
     wide_base=9,  # just under the outline's level, so that even odds and slightly odd surroundings reach it
     wide=0.6,
     wide_halo=0.3,
-    speck_base=OUTLINE_LEVEL - SCORE.likely_speck_logits[0],
+    speck_base=7,  # so a speck is outlined from a logit of 3, a little before it can alarm
 )
 SPECK_CROPS_A_STEP = 2  # so the speck network sees each painted crop about four times, flipped in different ways
 HEAD_WIDTH = 32
