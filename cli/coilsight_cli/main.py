@@ -30,7 +30,7 @@ app.command(context_settings={"auto_envvar_prefix": "COILSIGHT"})(serve)
 
 # OpenMP's threads spin while they wait for work, by default for many milliseconds. On cores that other work shares, the
 # spinning keeps the awaited thread from running. This many turns still bridge the pause between two operations.
-OPENMP_SPINS = "10000"
+OPENMP_SPINS = "3000"
 
 
 def main() -> None:
