@@ -7,11 +7,13 @@ ON_ANY_MACHINE = (
     "presets",
     "ablations",
     "strip",
+    "edges",
     "coil",
     "rival",
     "peers",
     "interfaces",
     "server",
+    "overload",
     "soak",
 )
 GROUPS = {"gpu": ("engines", "peers", "interfaces", "server")}

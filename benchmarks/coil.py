@@ -4,20 +4,28 @@ import asyncio
 import json
 import subprocess
 import sys
+import tempfile
+import threading
 import time
 import urllib.request
+from pathlib import Path
 
 import numpy as np
 
 from benchmarks.common import BUILD, SIMULATED, fitted, table
-from coilsight import Defect, Result, Verdict
-from coilsight.inspection.millimetres import Scale
+from coilsight import Client
 from coilsight_service.bench.sizing import scratch_server
+from coilsight_service.line.merging import merge
 from coilsight_service.server import run_loop
 from coilsight_service.settings import ServerSettings
+from coilsight_service.storage.database import Database
 from coilsight_service.storage.records import Record
+from coilsight_service.storage.writing import CropLimits, write
 from coilsight_training.simulation.coil import COIL_ID, MM_PER_PX, write_coil
 from coilsight_training.teaching import teach
+from tests.support import RECIPE, good_frame, server_process
+
+CAMERAS = 14
 
 
 def fetch(server, coil_id):
@@ -51,24 +59,89 @@ def simulated_coil(server):
     yield ["other defects", 0, sum(one not in long and not one["period_m"] for one in coil["defects"])]
 
 
-def long_coil(server, defective_share):
-    rng, scale, records = np.random.default_rng(0), Scale(MM_PER_PX, MM_PER_PX), []
-    pixels, mask, name = np.zeros((8, 8), np.uint8), np.ones((8, 8), bool), f"long-{defective_share}"
-    for number in range(100_000):
-        step, camera = divmod(number, 14)
-        place = {"position_m": 0.256 * step, "offset_mm": 256.0 * (camera % 7), "side": "ab"[camera // 7]}
-        result = Result(
-            verdict=Verdict.OK, coil_id=name, camera=str(camera), width=1024, height=1024, mask=mask, **place
-        )
-        records.append(Record.of(pixels, result, scale))
-        if rng.random() < defective_share:
-            defect = vars(scale.place(result, Defect(*rng.integers(1000, size=2).tolist(), 9, 9, 60, 1.5)))
-            records[-1].defects.append(records[-1].frame | defect | {"number": 0, "recorded_at": 0})
-    server.pipeline.recorder.store.write(records)
-    del records
-    started = time.perf_counter()
-    fetch(server, name)
-    return [f"{defective_share:.0%}", f"{time.perf_counter() - started:.2f}"]
+def stored_frame(rng, number, defective_share):
+    step, camera = divmod(number, CAMERAS)
+    position, offset, key = 0.256 * step, 256.0 * (camera % 7), int(rng.integers(2**62))
+    track = {"track": camera, "side": "ab"[camera // 7], "camera": str(camera), "recipe": "r", "recipe_version": "1"}
+    defective, now = rng.random() < defective_share, time.time()
+    frame = {"frame": key, "track": camera, "verdict": "defect" if defective else "ok", "frames": 1, "arrived_at": now}
+    frame |= {"position_m": position, "last_m": position, "length_m": 0.256, "from_mm": offset, "to_mm": offset + 256}
+    frame |= {"strip_from_mm": 0, "strip_to_mm": 1792, "wider": False, "seen": "[[0, 1, 0, 1]]"}
+    frame |= {"picture": key, "scene": rng.bytes(56)}
+    defect = {
+        "frame": key,
+        "recorded_at": now,
+        "score": 1.5,
+        "area_px": 60,
+        "area_mm2": 4,
+        "length_mm": 2,
+        "width_mm": 2,
+    }
+    defect |= {"position_m": position + rng.uniform(0, 0.25), "offset_mm": offset + rng.uniform(0, 250)}
+    return Record("long", None, track, frame, [defect] * defective, [])
+
+
+def long_coil(frames, defective_share):
+    """The rows are written as a server would write them. Small frames go to a real server while the coil is read."""
+    rng, frame = np.random.default_rng(0), good_frame()
+    with tempfile.TemporaryDirectory() as folder:
+        database = Database(f"sqlite:///{folder}/coilsight.db")
+        for first in range(0, frames, 2000):
+            with database.writing() as connection:
+                write(
+                    connection,
+                    [stored_frame(rng, n, defective_share) for n in range(first, first + 2000)],
+                    None,
+                    CropLimits(0, 0),
+                )
+
+        def used_mb():
+            with database.reading() as connection:
+                pages, free, size = (
+                    connection.exec_driver_sql(f"PRAGMA {name}").scalar()
+                    for name in ("page_count", "freelist_count", "page_size")
+                )
+            return f"{(pages - free) * size / 1e6:.0f}"
+
+        def folded():
+            with database.reading() as connection:
+                return connection.exec_driver_sql("SELECT fold_at - ended_at > 3600 FROM runs").scalar()
+
+        def fold():
+            server.http.post("/v1/coils/long/end", json={"length_m": 0.256 * frames / CAMERAS})
+            while not folded():
+                time.sleep(0.5)
+
+        def beside(work):
+            """Its seconds, and the slowest frame meanwhile in milliseconds."""
+            thread, started, waits = threading.Thread(target=work), time.perf_counter(), []
+            thread.start()
+            while thread.is_alive():
+                sent = time.perf_counter()
+                client.inspect(frame)
+                waits.append(time.perf_counter() - sent)
+                time.sleep(0.01)
+            return f"{time.perf_counter() - started:.1f} s, {1000 * max(waits):.0f} ms"
+
+        with server_process(Path(folder), "--threads", 1, recipes=RECIPE) as server, Client(server.address) as client:
+            client.inspect(frame)
+            row = [f"{frames:,}", f"{defective_share:.0%}", beside(lambda: time.sleep(3)).partition(", ")[2]]
+            row += [beside(lambda: fetch(server, "long")), used_mb(), beside(fold)]
+            return [*row, beside(lambda: fetch(server, "long")), used_mb()]
+
+
+def merging():
+    rng = np.random.default_rng(0)
+    for count in (10_000, 100_000, 200_000):
+        row = [f"{count:,}"]
+        for area_mm in ((4, 4), (2e6, 1600)):
+            boxes, started = (
+                rng.uniform(0, area_mm, (count, 2)).repeat(2, 1) + np.array([0, 3, 0, 3]),
+                time.perf_counter(),
+            )
+            merge(boxes, np.zeros(count, int))
+            row.append(f"{time.perf_counter() - started:.2f}")
+        yield row
 
 
 async def main():
@@ -76,9 +149,11 @@ async def main():
     recipe = teach(fitted(SIMULATED), [], BUILD / "recipes/spangle-scaled", scale).recipe
     async with scratch_server(ServerSettings(recipes=recipe.folder)) as server:
         await asyncio.to_thread(table, "A simulated coil", ["", "simulated", "reported"], simulated_coil(server))
-        rows = (long_coil(server, share) for share in (0.01, 0.1))
-        await asyncio.to_thread(table, "Opening a coil of 100,000 frames", ["defective frames", "seconds"], rows)
 
 
 def run():
     run_loop(main())
+    header = ["frames", "defective", "slowest frame, idle", "opening", "MB", "folding", "opening, folded", "MB"]
+    sizes = (100_000, 0.01), (100_000, 0.1), (1_000_000, 0.01)
+    table("A long coil: seconds, and the slowest frame meanwhile", header, (long_coil(*size) for size in sizes))
+    table("Merging, in seconds", ["defects", "at one spot", "over a 2 km coil"], merging())

@@ -8,6 +8,7 @@ services:
     stop_grace_period: 70s
     environment:
       COILSIGHT_API_KEY_FILE: /run/secrets/api_key
+      COILSIGHT_LINE:  # passed on where it is set: /recipes/line.toml for a line file among the recipes
     secrets: [api_key]
     ports: ["8000:8000", "50051:50051"]
     volumes:

@@ -23,6 +23,7 @@ from PIL import Image
 from prometheus_client.parser import text_string_to_metric_families
 
 from coilsight.engines import ENGINES, SCORES, EngineOptions
+from coilsight.inspection.tiling import stack
 from coilsight.v1 import inspection_pb2 as pb
 from coilsight.v1.inspection_pb2_grpc import InspectionStub
 from coilsight_service.server import run_loop, running
@@ -140,6 +141,9 @@ class ServerThread(Endpoint):
         super().__init__(server.http_port, server.grpc_port)
         self.pipeline = server.pipeline
 
+    def mark_the_dark(self, share=0.4):
+        self.pipeline.catalog.get(None).engine = DarkMarks(share)
+
     def gate(self, recipe=None, max_batch=1):
         inspector = self.pipeline.catalog.get(recipe)
         inspector.engine = Gate(inspector.engine, max_batch)
@@ -197,3 +201,24 @@ def server_process(folder, *options, recipes=RECIPE, **popen):
 def memory_mb(process, kind):
     status = Path(f"/proc/{process.pid}/status").read_text()
     return int(status.split(f"{kind}:")[1].split()[0]) / 1024
+
+
+class DarkMarks:
+    """An engine that marks what is dark. The fixture's random backbone loses a scratch for centimetres at a time."""
+
+    max_batch = 1
+
+    def __init__(self, share=0.4):
+        self.share = share
+
+    def run(self, tiles):
+        (tile,), _ = stack(tiles, (128, 128))
+        dark = 100 * (tile < self.share * np.median(tile)).astype(np.float32)
+        anomaly_map, spots = (dark.reshape(side, -1, side, 128 // side).max((1, 3)) for side in (64, 16))
+        return [{"spots": spots, "map": anomaly_map}]
+
+
+def with_background(frame, left=0, right=0):
+    dark = np.random.default_rng(0).integers(10, 16, frame.shape, np.uint8)
+    beyond = (np.arange(frame.shape[1]) < left) | (np.arange(frame.shape[1]) >= frame.shape[1] - right)
+    return np.where(beyond, dark, frame)

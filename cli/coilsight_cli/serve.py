@@ -29,6 +29,8 @@ def serve(
     keep_crops: Annotated[
         int, Option(min=0, help="How many of the latest defect crops to keep.")
     ] = Defaults.keep_crops,
+    keep_crops_mb: Annotated[float, Option(min=0, help="The most that those crops may take.")] = Defaults.keep_crops_mb,
+    line: Annotated[Path | None, Option(help="The line file: its cameras, and where the strip runs.")] = None,
     api_key_file: Annotated[Path | None, Option(help="Holds the key that clients must send.")] = None,
     allow_anonymous: Annotated[bool, Option("--allow-anonymous", help="Serve the network without a key.")] = False,
     tls_cert: Annotated[Path | None, Option(help="A PEM certificate, for both protocols.")] = None,

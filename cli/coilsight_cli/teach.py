@@ -17,6 +17,9 @@ def teach(
     frames: Annotated[list[Path] | None, Argument(help="Good frames that alarmed, or folders of them.")] = None,
     false_alarm_rate: options.FalseAlarmRate = None,
     min_area_px: Annotated[int | None, Option(help="Defects with a smaller outline raise no alarm.")] = None,
+    edge_depth_px: Annotated[
+        int | None, Option(help="A crack or notch in the strip's edge is a defect from this depth.")
+    ] = None,
     mm_per_px_along: options.MmAlong = None,
     mm_per_px_across: options.MmAcross = None,
     bit_depth: options.BitDepth = None,
@@ -26,6 +29,7 @@ def teach(
     changes = options.given(
         false_alarm_rate=false_alarm_rate,
         min_area_px=min_area_px,
+        edge_depth_px=edge_depth_px,
         mm_per_px_along=mm_per_px_along,
         mm_per_px_across=mm_per_px_across,
     )

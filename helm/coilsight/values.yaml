@@ -12,6 +12,9 @@ recipes:
   volume: {}
   claimName: coilsight-recipes  # used when `volume` is empty
 
+# The text of the line file, as with `--set-file line=line.toml`.
+line: ""
+
 # Compiled engines. On a claim they outlive the pod, which saves compiling at the next start.
 engineCache:
   claimName: ""

@@ -12,23 +12,36 @@ from typing import Any, TypeVar
 
 import grpc
 import uvicorn
-from grpc_health.v1 import health, health_pb2, health_pb2_grpc
-from grpc_reflection.v1alpha import reflection
+from grpc_health.v1 import health, health_pb2
 
 from coilsight.errors import InputError, RecipeError
 from coilsight.frames.frame import read_file
-from coilsight.v1 import inspection_pb2, inspection_pb2_grpc
 from coilsight_service.core.access import Access
 from coilsight_service.core.pipeline import Pipeline
-from coilsight_service.grpc.inspection import Inspection
+from coilsight_service.grpc.services import SERVICE, add_services
 from coilsight_service.http.app import rest_app
 from coilsight_service.settings import ServerSettings
 
 log = logging.getLogger(__name__)
 
 T = TypeVar("T")
-SERVICE = inspection_pb2.DESCRIPTOR.services_by_name["Inspection"].full_name
 HEALTH_POLL_S = 0.5
+# At a stop, gRPC cancels the calls that it has not yet handed over. So it is stopped once none has come for this long.
+QUIET_S, MAX_QUIET_WAIT_S = 0.1, 2.0
+STOP_GRACE_S = 5  # for the last replies to be read
+GRPC_OPTIONS = (
+    ("grpc.so_reuseport", 0),
+    ("grpc.http2.min_ping_interval_without_data_ms", 5_000),
+    # Left to itself, gRPC widens each call's window to megabytes, and fills it before anyone asks for the message.
+    ("grpc.http2.bdp_probe", 0),
+    ("grpc.http2.lookahead_bytes", 2**16),
+    ("grpc.http2.max_frame_size", 2**22),
+    # A burst of calls waits to be refused with a reason, where gRPC would cancel all past the first thousand.
+    ("grpc.server.max_pending_requests", 2**16),
+    ("grpc.server.max_pending_requests_hard_limit", 2**16),
+    # Clients look a name up again only when a connection ends, and so find servers that were added. Calls go on.
+    ("grpc.max_connection_age_ms", 30_000),
+)
 
 
 @dataclass(frozen=True)
@@ -122,17 +135,9 @@ async def _http(pipeline: Pipeline, access: Access) -> AsyncIterator[int]:
 @asynccontextmanager
 async def _grpc(pipeline: Pipeline, access: Access) -> AsyncIterator[int]:
     settings = pipeline.settings
-    server = grpc.aio.server(
-        options=[
-            ("grpc.so_reuseport", 0),
-            ("grpc.max_receive_message_length", settings.max_body_bytes),
-            ("grpc.http2.min_ping_interval_without_data_ms", 5_000),
-        ]
-    )
-    inspection, probe = Inspection(pipeline, access), health.aio.HealthServicer()
-    inspection_pb2_grpc.add_InspectionServicer_to_server(inspection, server)
-    health_pb2_grpc.add_HealthServicer_to_server(probe, server)
-    reflection.enable_server_reflection([SERVICE, health.SERVICE_NAME, reflection.SERVICE_NAME], server)
+    server = grpc.aio.server(options=[*GRPC_OPTIONS, ("grpc.max_receive_message_length", settings.max_body_bytes)])
+    probe = health.aio.HealthServicer()
+    inspection = add_services(server, pipeline, access, probe)
 
     address = (
         f"[{settings.host}]:{settings.grpc_port}" if ":" in settings.host else f"{settings.host}:{settings.grpc_port}"
@@ -161,4 +166,10 @@ async def _grpc(pipeline: Pipeline, access: Access) -> AsyncIterator[int]:
         reporter.cancel()
         await probe.enter_graceful_shutdown()
         inspection.stop_reading()
-        await server.stop(grace=settings.deadline_ms / 1000)
+        await pipeline.drain()
+        for _ in range(round(MAX_QUIET_WAIT_S / QUIET_S)):
+            calls = inspection.calls
+            await asyncio.sleep(QUIET_S if calls else 0)
+            if inspection.calls == calls:
+                break
+        await server.stop(grace=STOP_GRACE_S)

@@ -31,6 +31,8 @@ class ServerSettings:
     max_pixels: int = MAX_PIXELS
     database: str = "sqlite:///coilsight.db"
     keep_crops: int = 200_000
+    keep_crops_mb: float = 1000
+    line: Path | None = None
     api_key_file: Path | None = None
     allow_anonymous: bool = False
     tls_cert: Path | None = None

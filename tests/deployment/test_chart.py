@@ -14,6 +14,7 @@ VALUES = {
     "defaults": {},
     "anonymous CPU": {
         "gpu": False,
+        "line": 'centre_mm = 800\ncameras = [{name = "a", side = "top", offset_mm = 0}]\n',
         "auth": {"allowAnonymous": True},
         "recipes": {"volume": {"hostPath": {"path": "/r"}}},
     },
@@ -63,6 +64,13 @@ def test_the_full_chart_fits_the_server_and_a_one_gpu_node():
     assert kinds["Service"]["spec"]["clusterIP"] == "None"
     assert kinds["PrometheusRule"]["spec"] == yaml.safe_load((CHART / "files/alerts.yaml").read_text())
     assert json.loads(kinds["ConfigMap"]["data"]["coilsight.json"])["panels"]
+
+
+def test_the_line_file_reaches_the_server_as_it_was_written():
+    kinds = {one["kind"]: one for one in rendered(VALUES["anonymous CPU"])}
+    assert kinds["ConfigMap"]["data"]["line.toml"] == VALUES["anonymous CPU"]["line"]
+    (container,) = kinds["Deployment"]["spec"]["template"]["spec"]["containers"]
+    assert {"name": "COILSIGHT_LINE", "value": "/line/line.toml"} in container["env"]
 
 
 @pytest.mark.parametrize(

@@ -24,7 +24,7 @@ def test_any_mask_survives_its_run_lengths(mask):
 @given(st.integers(1, 400), st.integers(1, 400), st.sampled_from([(64, 64), (96, 160)]))
 def test_tiles_of_any_frame_stitch_back_to_it(height, width, tile):
     frame = np.random.default_rng(0).integers(1, 256, (height, width), np.uint8)
-    tiling = Tiling.of(frame.shape, tile)
+    tiling = Tiling.of(frame.shape, tile, (range(height),), (range(width),))
     tiles, extents = stack(tiling.windows(frame), tile)
     assert extents.min() > 0
     for stride in (2, 8):

@@ -48,7 +48,7 @@ def test_defects_come_in_coil_coordinates(inspector):
         (cv2.GaussianBlur(GOOD, (0, 0), 5), "blurred"),
         (cv2.blur(GOOD, (1, 25)), "blurred"),
         (np.random.default_rng(0).integers(0, 256, GOOD.shape, np.uint8), "noisy"),
-        (np.vstack([GOOD, GOOD // 8, GOOD // 8, GOOD // 8]), "tile at x=0"),
+        (np.vstack([GOOD, GOOD // 8, GOOD // 8, GOOD // 8]), "rows 124 to 512"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

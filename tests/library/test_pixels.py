@@ -1,16 +1,18 @@
+import io
 import struct
 import zlib
 
 import cv2
 import numpy as np
 import pytest
+import tifffile
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
 from coilsight import Frame
 from coilsight.errors import InputError, TooLargeError
-from coilsight.frames.pixels import ImageFile
+from coilsight.frames.files import ImageFile
 from tests.support import encoded, good_frame
 
 GRAY = good_frame(shape=(48, 70))
@@ -23,7 +25,35 @@ def palette():
     return image
 
 
+def tiff(*arrays, **options):
+    """Further arrays are thumbnails."""
+    file = io.BytesIO()
+    with tifffile.TiffWriter(file, bigtiff=options.pop("bigtiff", False)) as writer:
+        writer.write(arrays[0], **options)
+        for thumbnail in arrays[1:]:
+            writer.write(thumbnail, subfiletype=1)
+    return file.getvalue()
+
+
+def pgm(samples, maxval):
+    return b"P5\n# a camera\n70 48\n%d\n" % maxval + samples.astype(">u2" if maxval > 255 else "u1").tobytes()
+
+
+HALF_CLEAR = np.full_like(GRAY, 128)
 FILES = {
+    "planar 16-bit RGB TIFF": tiff(np.stack([WIDE * 257] * 3), photometric="rgb", planarconfig="separate"),
+    "WhiteIsZero TIFF": tiff(255 - GRAY, photometric="miniswhite"),
+    "16-bit WhiteIsZero TIFF": tiff((255 - WIDE) * 257, photometric="miniswhite"),
+    "half clear TIFF": tiff(np.dstack([GRAY] * 3 + [HALF_CLEAR]), photometric="rgb", extrasamples=["unassalpha"]),
+    "tiled gray TIFF with alpha": tiff(
+        np.dstack([GRAY, HALF_CLEAR]), photometric="minisblack", extrasamples=["unassalpha"], tile=(16, 16)
+    ),
+    **{f"{packing} TIFF": tiff(GRAY, compression=packing) for packing in ("zstd", "lzma", "zlib", "packbits")},
+    "12-bit TIFF": tiff(WIDE << 4, bitspersample=12),
+    "BigTIFF": tiff(GRAY, bigtiff=True),
+    "TIFF with a thumbnail": tiff(GRAY, GRAY[::4, ::4]),
+    **{f"PGM of {bits} bits": pgm(WIDE << (bits - 8), 2**bits - 1) for bits in (10, 12, 14)},
+    "PGM as text": b"P2 70 48 255\n" + " ".join(map(str, GRAY.ravel())).encode(),
     **{format: encoded(GRAY, format) for format in ("PNG", "BMP", "TIFF", "PPM")},
     **{
         f"{format} {mode}": encoded(Image.fromarray(GRAY).convert(mode), format)
@@ -43,6 +73,11 @@ FILES = {
 @pytest.mark.parametrize("name", FILES)
 def test_every_way_of_saving_gives_the_pixels_as_stored(name):
     assert np.array_equal(ImageFile.open(FILES[name]).decode(), GRAY)
+
+
+def test_white_is_white_at_a_depth_under_8_bits():
+    for data in (pgm(GRAY >> 4, 15), tiff(GRAY >> 4, bitspersample=4)):
+        assert np.array_equal(ImageFile.open(data).decode(), (GRAY >> 4) * 17)
 
 
 def test_exif_rotation_is_not_applied():
@@ -78,6 +113,10 @@ def test_a_truncated_file_is_refused(format, share):
     [
         (b"", "empty"),
         (b"<html>", "not a PNG"),
+        (encoded(good_frame(), "JPEG")[:1500] + b"\xff\xd9", "truncated"),
+        (encoded(GRAY, save_all=True, append_images=[Image.fromarray(~GRAY)]), "several pages or images"),
+        (pgm(GRAY, 255) * 2, "several pages or images"),
+        (encoded(Image.fromarray(GRAY).convert("CMYK"), "TIFF"), "unsupported"),
         (encoded(GRAY, "TIFF", save_all=True, append_images=[Image.fromarray(GRAY)]), "several pages"),
         (encoded(GRAY.astype(np.float32), "TIFF"), "float32"),
     ],
@@ -101,12 +140,45 @@ def test_mono12_packings_follow_genicam():
     assert Frame.from_raw(bytes([0xAB, 0x3C, 0x12]), 2, 1, "Mono12Packed").pixels.tolist() == [[0xAB, 0x12]]
 
 
+def test_colour_buffers_weigh_as_arrays_do():
+    colour = np.dstack([GRAY, GRAY // 2, GRAY // 4])
+    for name, data in (("RGB8", colour), ("BGR8", colour[..., ::-1])):
+        assert np.array_equal(Frame.from_raw(data, 70, 48, name).pixels, Frame(colour).pixels)
+
+
+@pytest.mark.parametrize("cell", ["RGGB", "GRBG", "GBRG", "BGGR"])
+def test_a_bayer_frame_gives_the_gray_of_its_colour(cell):
+    colour = {"R": 200, "G": 100, "B": 20}
+    mosaic = np.tile(np.array([colour[one] for one in cell], np.uint8).reshape(2, 2), (4, 5))
+    assert Frame.from_raw(mosaic, 10, 8, f"Bayer{cell[:2]}8").pixels == pytest.approx(121, abs=1)
+
+
+def test_a_buffer_is_measured_in_bytes_whatever_holds_it():
+    assert np.array_equal(Frame.from_raw(WIDE << 4, 70, 48, "Mono12").pixels, GRAY)
+    assert np.array_equal(Frame.from_raw(memoryview(GRAY), 70, 48).pixels, GRAY)
+
+
+def test_a_frame_outlives_the_cameras_buffer():
+    buffer = bytearray(GRAY.tobytes())
+    array = np.frombuffer(buffer, np.uint8).reshape(GRAY.shape)
+    frames = Frame(array), Frame.from_raw(buffer, 70, 48), Frame(array[..., None])
+    array[:] = 0
+    assert all(np.array_equal(frame.pixels, GRAY) for frame in frames)
+
+
 @given(
     width=st.integers(1, 9),
     height=st.integers(1, 5),
     padding=st.none() | st.integers(0, 5),
     format=st.sampled_from(
-        [("Mono8", 8, 8), ("Mono10", 10, 16), ("Mono12", 12, 16), ("Mono16", 16, 16), ("Mono12p", 12, 12)]
+        [
+            ("Mono8", 8, 8),
+            ("Mono10", 10, 16),
+            ("Mono12", 12, 16),
+            ("Mono16", 16, 16),
+            ("Mono12p", 12, 12),
+            ("Mono10p", 10, 10),
+        ]
     ),
 )
 def test_raw_pixels_of_any_size_and_stride_come_back(width, height, padding, format):

@@ -105,6 +105,16 @@ def test_a_kill_while_writing_leaves_the_old_recipe_whole(recipe_copy):
     assert Recipe.load(recipe_copy).version == Recipe.load(RECIPE).version
 
 
+def test_a_kill_after_any_rename_leaves_a_recipe(recipe_copy):
+    script = (
+        "import os, sys; from pathlib import Path; from coilsight import Recipe; old = Recipe.load(sys.argv[1]);"
+        "rename = os.rename; os.rename = lambda *paths: (rename(*paths), os.kill(os.getpid(), 9));"
+        "Recipe.write(Path(sys.argv[1]), old.manifest, {'bank.faiss': b'new'}, lambda _: None)"
+    )
+    subprocess.run([sys.executable, "-c", script, recipe_copy])
+    assert Recipe.load(recipe_copy).read("bank.faiss") == b"new"
+
+
 def test_replacing_a_recipe_keeps_the_users_own_files(recipe_copy):
     (recipe_copy / "notes.txt").write_text("line 3")
     assert rewrite(recipe_copy, **{"extra.bin": b"new"}).version == Recipe.load(recipe_copy).version

@@ -30,7 +30,8 @@ def test_what_the_frames_support_is_the_clopper_pearson_bound():
 
 
 def test_only_a_cut_tile_gets_an_allowance():
-    cuts = CutAllowance((1024, 512), tuple(tuple(row + 10.0 * column for column in range(5)) for row in range(6)))
+    excess = tuple(tuple(row + 10.0 * column for column in range(5)) for row in range(6))
+    cuts = CutAllowance((1024, 512), excess, ((0, 0.25, 1, 2, 3.5, 6), (0, 0.25, 1, 2, 4)))
     shapes = [(1024, 512), (1100, 600), (512, 512), (1100, 128), (362, 512), (1, 1)]
     assert [-cuts.apply(np.zeros(1, np.float32), shape)[0] for shape in shapes] == pytest.approx(
         [0, 0, 2, 30, 2.5, 45], abs=0.01

@@ -1,40 +1,40 @@
-import itertools
-
+import numpy as np
 import pytest
 
-from tests.library.test_edges import with_background
 from tests.support import good_frame
 
 
-@pytest.fixture
-def look(server):
-    """The verdict on a camera's next frame, with that much background on its left."""
-    numbers = itertools.count()
-
-    def verdict(background, weld=False, **query):
-        number = next(numbers)
-        frame = with_background(good_frame(number, (128, 256)), background)
-        frame[60 : 60 + 5 * weld] = 20
-        return server.post(frame, **{"camera": "1", "coil_id": "A", "position_m": number} | query).json()["verdict"]
-
-    return verdict
+def verdicts(server, frames, **query):
+    return [server.post(frame, camera="1", position_m=n, **query).json()["verdict"] for n, frame in enumerate(frames)]
 
 
-def test_a_wandering_edge_is_ok_and_a_jumped_one_stays_undecided(look):
-    assert [look(background) for background in (0, 10, 30, 50)] == ["ok"] * 4
-    assert [look(130), look(130), look(130, coil_id="B")] == ["undecided"] * 3
-    assert [look(130, camera="2"), look(50)] == ["ok"] * 2
-
-
-def test_the_width_may_change_at_a_weld_or_with_the_coil(look):
-    assert [look(20), look(20, weld=True), look(100), look(20, coil_id="B")] == ["ok", "defect", "ok", "ok"]
-
-
-def test_the_same_pixels_at_a_new_position_are_undecided(server):
-    replies = [server.post(good_frame(), camera="1", position_m=position).json() for position in (5, 5, 6, 7)]
-    assert [reply["verdict"] for reply in replies] == ["ok", "ok", "undecided", "undecided"]
+def test_the_same_picture_at_a_new_position_is_undecided(server):
+    replies = [server.post(good_frame(), camera="1", position_m=position).json() for position in (5, 5, 6, 7, 5)]
+    assert [reply["verdict"] for reply in replies] == ["ok", "ok", "undecided", "undecided", "ok"]
     assert ("frozen" in replies[2]["reason"], replies[2]["score"]) == (True, None)
     assert server.metric("coilsight_camera_repeats_total", camera="1") == 2
+
+
+def test_stale_buffers_in_turn_are_caught_within_64_frames(server):
+    server.mark_the_dark()
+    frames = [good_frame(n) for n in range(65)]
+    assert verdicts(server, frames[:64] * 2) == ["ok"] * 64 + ["undecided"] * 64
+    assert verdicts(server, frames * 2, side="other") == ["ok"] * 130
+
+
+def test_a_stamped_counter_does_not_hide_a_frozen_picture(server):
+    frames = np.stack([good_frame()] * 4)
+    frames[1, 0, 0], frames[2, -1, -8:], frames[3, :, 0] = 1, 130, 125
+    assert verdicts(server, frames) == ["ok"] + ["undecided"] * 3
+
+
+def test_without_a_position_only_the_same_id_is_a_resend(server):
+    replies = [server.post(good_frame(), camera="1", frame_id=name).json()["verdict"] for name in "aab"]
+    assert replies == ["ok", "ok", "undecided"]
+
+
+def test_a_frame_that_names_no_camera_is_judged_by_itself(server):
+    assert {server.post(good_frame(), position_m=n).json()["verdict"] for n in range(3)} == {"ok"}
 
 
 def test_drift_is_reported_under_a_bounded_number_of_labels(server):

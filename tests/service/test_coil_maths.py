@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -15,27 +17,43 @@ def test_merging_joins_exactly_the_boxes_that_a_chain_connects(parts):
     boxes = np.array([(y, y + length, x, x + width) for y, length, x, width in parts], float).reshape(-1, 4)
     near = (boxes[:, None, ::2] <= boxes[None, :, 1::2] + REACH_MM).all(2)
     connected = np.linalg.matrix_power((near & near.T).astype(float), 32) > 0
-    labels = merge(boxes)
+    labels = merge(boxes, np.zeros(len(boxes), int))
     assert np.array_equal(labels[:, None] == labels, connected)
 
 
 def test_a_scratch_is_joined_across_a_faint_stretch_and_two_spots_are_not():
     boxes = np.array([[0, 200, 50, 53], [230, 400, 52, 55], [0, 8, 300, 308], [20, 28, 300, 308]], float)
-    assert merge(with_fade(boxes)).tolist() == [0, 0, 2, 3]
+    assert merge(with_fade(boxes), np.zeros(4, int)).tolist() == [0, 0, 1, 2]
+    assert merge(with_fade(boxes), np.arange(4)).tolist() == [0, 1, 2, 3]
 
 
-@given(st.lists(st.sampled_from(["seen", "missed", "undecided"]), max_size=20))
-def test_gaps_are_exactly_the_strip_that_was_not_inspected(states):
-    rows = [(at, 1, state == "undecided") for at, state in enumerate(states) if state != "missed"]
-    found = ["seen"] * len(states)
-    for first, last, why in find_gaps(np.array(rows[::-1], float).reshape(-1, 3), len(states)):
-        found[int(first) : int(last)] = [why] * int(last - first)
-    assert found == states
+def test_many_defects_at_one_spot_take_little_memory():
+    corners = np.random.default_rng(0).uniform(0, 4, (10_000, 2))
+    tracemalloc.start()
+    labels = merge(corners.repeat(2, 1) + np.array([0, 3, 0, 3]), np.zeros(10_000, int))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (set(labels), peak < 10e6) == ({0}, True)
 
 
-def test_encoder_jitter_is_no_gap_and_an_unknown_length_is_the_usual_step():
-    assert find_gaps(np.array([[0, 1, 0], [1.01, 1, 0], [2, 1, 0]]), 3.01) == []
-    assert find_gaps(np.array([[at, np.nan, 0] for at in (0, 1, 2, 5, 6)]), None) == [(3, 5, "missed")]
+BOXES = st.lists(st.tuples(st.integers(-2, 12), st.integers(0, 6), st.integers(-2, 8), st.integers(0, 6)), max_size=8)
+
+
+@given(BOXES, BOXES)
+def test_gaps_are_exactly_the_strip_that_was_not_inspected(inspected, undecided):
+    truth, layers = np.full((12, 8), "missed", object), []
+    for name, parts in (("undecided", undecided), ("", inspected)):
+        layers.append(np.array([(y, y + length, x, x + width) for y, length, x, width in parts], float).reshape(-1, 4))
+        for top, bottom, left, right in layers[-1].clip(0).astype(int):
+            truth[top:bottom, left:right] = name
+    found = np.full((12, 8), "", object)
+    for top, bottom, left, right, why in find_gaps(layers[1], {"undecided": layers[0]}, 12, (0, 8), 0.02):
+        found[int(top) : int(bottom), int(left) : int(right)] += why
+    assert found.tolist() == truth.tolist()
+
+
+def test_encoder_jitter_is_no_gap():
+    assert find_gaps(np.array([[0, 1, 0, 9], [1.01, 2.01, 0, 9], [2, 3, 0, 9]]), {}, 3.01, (0, 9), 0.02) == []
 
 
 def test_a_roll_is_found_among_strays_with_some_of_its_marks_missed():

@@ -1,73 +1,22 @@
 import csv
 import io
 import json
-import os
 import shutil
 import sqlite3
 import subprocess
-import tempfile
-from pathlib import Path
 from urllib.parse import quote
 
-import numpy as np
 import pytest
 import sqlalchemy
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from coilsight.inspection.tiling import stack
 from coilsight_service.storage import recorder
 from coilsight_service.storage.tables import metadata
 from coilsight_training.simulation.coil import COIL_ID, write_coil
-from tests.support import COILSIGHT, FIXTURES, eventually, free_port, good_frame, program, server_thread, with_spot
+from tests.support import COILSIGHT, FIXTURES, eventually, good_frame, server_thread, with_spot
 
 STEP_M = 0.032
-
-
-class Postgres:
-    def __init__(self, folder):
-        self.folder, port = folder, free_port()
-        self.options, self.url = f"-p {port} -h 127.0.0.1 -k {folder}", f"postgresql://mill@127.0.0.1:{port}/postgres"
-        self.user = "postgres" if os.geteuid() == 0 else None  # it refuses to run as root
-        if self.user:
-            shutil.chown(folder, self.user)
-        self.run("initdb", "-U", "mill", "-A", "trust", "-E", "UTF8", "--no-sync")
-
-    def run(self, name, *arguments):
-        command = [program(name, *Path("/usr/lib/postgresql").glob("*/bin")), "-D", self.folder, *arguments]
-        subprocess.run(command, check=True, user=self.user, cwd=self.folder, stdout=subprocess.DEVNULL)
-
-    def start(self):
-        self.run("pg_ctl", "start", "-o", self.options, "-l", f"{self.folder}/log")
-
-    def stop(self):
-        self.run("pg_ctl", "stop", "-m", "fast")
-
-
-@pytest.fixture
-def postgres():
-    with tempfile.TemporaryDirectory() as folder:
-        database = Postgres(folder)
-        database.start()
-        yield database
-        database.stop()
-
-
-@pytest.fixture(params=["sqlite", "postgres"])
-def url(request, tmp_path):
-    return f"sqlite:///{tmp_path}/coils.db" if request.param == "sqlite" else request.getfixturevalue("postgres").url
-
-
-class DarkMarks:
-    """An engine that marks what is dark. The fixture's random backbone loses a scratch for centimetres at a time."""
-
-    max_batch = 1
-
-    def run(self, tiles):
-        (tile,), _ = stack(tiles, (128, 128))
-        dark = 100 * (tile < 0.55 * np.median(tile)).astype(np.float32)
-        anomaly_map, spots = (dark.reshape(side, -1, side, 128 // side).max((1, 3)) for side in (64, 16))
-        return [{"spots": spots, "map": anomaly_map}]
 
 
 def spans(gaps):
@@ -77,14 +26,15 @@ def spans(gaps):
 def test_a_simulated_coil_shows_its_scratch_its_roll_and_its_gap(tmp_path, url):
     write_coil(tmp_path / "sim", train=0, frames=24, size=256)
     truth = json.loads((tmp_path / "sim/truth.json").read_text())
-    with server_thread(tmp_path, database=url) as server:
-        server.pipeline.catalog.get(None).engine = DarkMarks()
+    with server_thread(tmp_path, database=url, line=tmp_path / "sim/line.toml") as server:
+        server.mark_the_dark(0.55)
+        server.http.post(f"/v1/coils/{COIL_ID}/start", json={"width_mm": truth["width_mm"]})
         subprocess.run([*COILSIGHT, "send", tmp_path / "sim/coil.jsonl", "--server", server.address], check=True)
         server.http.post(f"/v1/coils/{COIL_ID}/end", json={"length_m": truth["length_m"]})
         coil = server.http.get(f"/v1/coils/{COIL_ID}").json()
         (scratch,) = [one for one in coil["defects"] if one["length_mm"] > 30]
         assert server.http.get(f"/v1/crops/{scratch['crop']}").content.startswith(b"\xff\xd8")
-    assert coil["frames"] == 44
+    assert (coil["frames"], coil["coverage"]) == (44, {"top": pytest.approx(22 / 24)})
     assert [scratch["position_m"], scratch["position_m"] + scratch["length_mm"] / 1000] == pytest.approx(
         truth["scratch_m"], abs=0.01
     )
@@ -103,23 +53,14 @@ def test_two_servers_share_a_coil_and_a_resent_frame_counts_once(tmp_path, url):
     with server_thread(tmp_path, database=url) as first, server_thread(tmp_path, database=url) as second:
         send(first, 0, marked)
         send(second, 0, marked)
-        send(second, 0, black)
         send(first, 1, black)
         first.http.post("/v1/coils/C/end?length_m=0.128")
         coil = send(first, 2, good_frame(2))
-        assert (coil["frames"], len(coil["defects"]), spans(coil["gaps"])) == (
-            3,
-            1,
-            [(1, 2, "undecided"), (3, 4, "missed")],
-        )
+        assert (coil["frames"], len(coil["defects"])) == (3, 1)
+        assert spans(coil["gaps"]) == [(1, 2, "undecided"), (3, 4, "missed")]
         assert spans(send(second, 1, good_frame(1))["gaps"]) == [(3, 4, "missed")]
-        send(first, 0, marked, side="bottom")
-        coil = send(first, 0, marked, pass_no=2)
-        assert {(one["side"], one["pass_no"], one["parts"]) for one in coil["defects"]} == {
-            ("top", None, 1),
-            ("bottom", None, 1),
-            ("top", 2, 1),
-        }
+        coil = send(first, 0, marked, side="bottom")
+        assert {(one["side"], one["parts"]) for one in coil["defects"]} == {("top", 1), ("bottom", 1)}
         assert [(one["coil_id"], one["frames"]) for one in first.http.get("/v1/coils").json()["coils"]] == [("C", 5)]
     with sqlalchemy.create_engine(
         url.replace("postgresql", "postgresql+psycopg"), poolclass=sqlalchemy.NullPool
@@ -164,9 +105,9 @@ def test_a_lost_database_is_loud_stops_nothing_and_is_caught_up(tmp_path, postgr
 
 def test_a_full_disk_is_loud_and_stops_nothing(server):
     server.http.get("/v1/coils")
-    engine = server.pipeline.recorder.store._engine
+    engine = server.pipeline.coils.database.engine
     sqlalchemy.event.listen(engine, "checkout", lambda connection, *_: connection.execute("PRAGMA max_page_count=1"))
-    assert {server.post(with_spot(good_frame(n)), coil_id="C", position_m=n).json()["verdict"] for n in range(8)} == {
+    assert {server.post(with_spot(good_frame(n)), coil_id="C", position_m=n).json()["verdict"] for n in range(30)} == {
         "defect"
     }
     eventually(lambda: server.metric("coilsight_store_up") == 0)

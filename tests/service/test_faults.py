@@ -2,8 +2,10 @@
 
 import itertools
 import socket
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import ExitStack, suppress
 
 import grpc
 import numpy as np
@@ -11,7 +13,9 @@ import pytest
 
 from coilsight import Client, Frame
 from coilsight.v1 import inspection_pb2 as pb
-from tests.support import covers, eventually, good_frame, raw_request, server_thread, with_spot
+from coilsight_service.core.admission import Admission
+from coilsight_service.core.refusals import Refusal
+from tests.support import covers, encoded, eventually, good_frame, raw_request, server_thread, with_spot
 
 GOOD = good_frame()
 
@@ -128,14 +132,49 @@ def test_every_frame_gets_its_own_result_among_unruly_clients(tmp_path, recipe_c
         queued(server, 0)
 
 
-def test_a_stalled_upload_gives_up_its_place(tmp_path):
-    with (
-        server_thread(tmp_path, deadline_ms=200) as server,
-        socket.create_connection(("127.0.0.1", server.http_port)) as slow,
-    ):
-        slow.sendall(b"POST /v1/inspect HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9999\r\n\r\nabc")
+def stall(server, promised=16 * 2**20, sent=1000):
+    connection = socket.create_connection(("127.0.0.1", server.http_port))
+    connection.sendall(
+        b"POST /v1/inspect HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n" % promised + bytes(sent)
+    )
+    return connection
+
+
+def test_a_stalled_upload_ends_at_the_deadline(tmp_path):
+    with server_thread(tmp_path, deadline_ms=200) as server, stall(server) as slow:
         assert slow.recv(100).startswith(b"HTTP/1.1 408")
-        queued(server, 0)
+
+
+def test_stalled_uploads_and_idle_calls_hold_nobody_up(tmp_path):
+    with server_thread(tmp_path, queue_size=2) as server, ExitStack() as stack:
+        never = threading.Event()
+        stack.callback(never.set)
+        stalled = [stack.enter_context(stall(server)) for _ in range(8)]
+        stalled += [stack.enter_context(stall(server, sent=2**21 - 5000)) for _ in range(3)]
+        for name in ("Inspect", "InspectStream") * 20:
+            stack.callback(
+                server.channel.stream_stream(f"/coilsight.v1.Inspection/{name}")(iter(never.wait, True)).cancel
+            )
+        time.sleep(1.2)
+        assert server.post(encoded(GOOD) + bytes(2**20)).status_code == 200
+        assert stalled[0].recv(100).startswith(b"HTTP/1.1 408")
+        assert server.stub.Inspect(raw_request(GOOD), timeout=20).verdict == pb.VERDICT_OK
+
+
+def test_a_frame_that_waits_for_the_queue_keeps_its_deadline(held):
+    flood = held.stub.InspectStream(itertools.repeat(raw_request(GOOD), 20))
+    queued(held, 4)
+    (late,) = held.stub.InspectStream(iter([raw_request(GOOD, deadline_ms=50)]), timeout=20)
+    assert "deadline" in late.reason
+    flood.cancel()
+
+
+def test_a_large_frame_gets_in_beside_busy_clients():
+    admission = Admission(64)
+    for client in itertools.islice(itertools.cycle("abcd"), 100):
+        with suppress(Refusal):
+            admission.take(client, 1)
+    assert admission.free < admission.take("large", 16 * 2**20).places
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 
 from coilsight import Client, Frame
+from coilsight.errors import ServerError
 from coilsight.v1 import inspection_pb2 as pb
 from tests.support import encoded, eventually, good_frame, memory_mb, raw_request, server_process
 
@@ -84,3 +85,37 @@ def test_bombs_and_overload_leave_memory_flat(tmp_path):
             assert connection.recv(100).startswith(b"HTTP/1.1 413")
         assert flood(300) == {200, 503}
         assert memory_mb(server.process, "VmHWM") - before < 50
+
+
+def test_grpcs_memory_does_not_grow_with_the_calls_and_a_caller_without_the_key_takes_none(tmp_path):
+    (tmp_path / "key").write_text("k")
+    message = raw_request(np.tile(GOOD, (8, 16)), deadline_ms=200).SerializeToString()
+    with server_process(tmp_path, "--queue-size", 8, "--api-key-file", tmp_path / "key") as server:
+
+        def burst(method, key):
+            before, call = memory_mb(server.process, "VmHWM"), server.channel.unary_unary(method)
+            calls = [call.future(message, metadata=[("authorization", f"Bearer {key}")]) for _ in range(300)]
+            return {call.code().name for call in calls}, memory_mb(server.process, "VmHWM") - before < 150
+
+        assert burst("/coilsight.v1.Inspection/Inspect", "wrong") == ({"UNAUTHENTICATED"}, True)
+        assert burst("/grpc.health.v1.Health/Check", "wrong") == ({"INVALID_ARGUMENT"}, True)
+        codes, bounded = burst("/coilsight.v1.Inspection/Inspect", "k")
+        assert ("RESOURCE_EXHAUSTED" in codes, bounded) == (True, True)
+
+
+def test_sigterm_under_overload_cancels_no_call(tmp_path):
+    request = raw_request(good_frame(0, (512, 1024)))
+    with server_process(tmp_path, "--queue-size", 4) as server:
+        server.stub.Inspect(request)
+        calls = [server.stub.Inspect.future(request) for _ in range(400)]
+        server.process.send_signal(signal.SIGTERM)
+        assert {call.code().name for call in calls} <= {"OK", "RESOURCE_EXHAUSTED", "UNAVAILABLE"}
+        assert server.process.wait(30) == 0
+
+
+def test_the_client_notices_a_frozen_server_before_its_timeout(tmp_path):
+    with server_process(tmp_path) as server, Client(server.address, reconnect_s=0) as client:
+        client.inspect(GOOD)
+        server.process.send_signal(signal.SIGSTOP)
+        with pytest.raises(ServerError, match="UNAVAILABLE"):
+            client.inspect(GOOD)

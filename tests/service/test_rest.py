@@ -64,7 +64,7 @@ def test_every_form_of_body_gives_the_same_score(server):
         (encoded(BAD.astype(np.uint16) << 4), {}, 400, "bit_depth"),
         (b"abc", {"width": 2, "height": 2}, 400, "take 4 bytes"),
         (b"abcd", {"width": 2}, 400, "height"),
-        (b"abcd", {"width": 2, "height": 2, "pixel_format": "RGB8"}, 400, "Mono12p"),
+        (b"abcd", {"width": 2, "height": 2, "pixel_format": "YUV422"}, 400, "Mono12p"),
         (b"abcd", {"width": 9000, "height": 9000}, 413, "64 megapixels"),
         (encoded(BAD), {"recipe": "../galv"}, 404, "one of: galv"),
         (encoded(BAD), {"coilid": "C"}, 400, "coilid"),

@@ -87,11 +87,9 @@ def test_fit_runs_on_the_gpu(preset_recipe):
     assert Inspector(preset_recipe, "torch").inspect(good_frame()).score is not None
 
 
-def test_too_few_frames_or_a_whole_data_set_are_refused(dataset, tmp_path):
+def test_too_few_frames_are_refused(dataset, tmp_path):
     with pytest.raises(InputError, match="3 or more"):
         fit(good_frames_in(dataset / "train/good")[:2], tmp_path / "recipe", resolve("line"))
-    with pytest.raises(InputError, match="train/good"):
-        good_frames_in(dataset)
 
 
 @pytest.mark.parametrize(

@@ -1,11 +1,12 @@
 """The frames that a recipe learns from. They stay on disk, so that their number does not count against memory."""
 
 import hashlib
-import math
+import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -15,18 +16,21 @@ from numpy.typing import NDArray
 from coilsight.errors import InputError
 from coilsight.frames.frame import Frame
 from coilsight.frames.pixels import Pixels
-from coilsight.inspection.exposure import Exposure, ExposureRange
-from coilsight.inspection.strip import Strip, find_strip
+from coilsight.inspection.exposure import BRIGHTNESS_MARGIN, Exposure, ExposureRange
+from coilsight.inspection.strip import Margin, Strip, Surroundings, find_strip
 from coilsight.inspection.tiling import OVERLAP_PX, Tiling, cells
+from coilsight_training.calibration import background
 from coilsight_training.progress import track
 from coilsight_training.settings import Settings
+
+log = logging.getLogger("coilsight")
 
 MIN_FRAMES = 3
 TILE_STEP_PX = 32
 MIN_TILE_PX = 64
 MAX_TILE_PIXELS = 1056 * 1056
 TWIN_CORRELATION = 0.6
-NARROW_BACKGROUND_PX = 48
+DARKEST_QUANTILE = 0.05  # of the frames' brightness; the darkest frame itself may have a dead lamp
 CACHED_PIXELS = 2**27  # the frames last read are kept, since `fit` returns to each many times
 
 
@@ -50,14 +54,6 @@ def _fingerprint(pixels: Pixels) -> NDArray[np.float32]:
     return np.asarray(pattern / (np.linalg.norm(pattern) + 1e-6), np.float32)
 
 
-def _min_background(layouts: dict[int | None, list[Strip]]) -> int | None:
-    """Where good frames often have a narrow dark border, the networks learn it, and so get to inspect the rim too."""
-    if None in layouts:
-        return None
-    narrow = np.mean([a != b for a, b in zip(layouts[0], layouts[NARROW_BACKGROUND_PX], strict=True)])
-    return NARROW_BACKGROUND_PX if narrow > 0.1 else 0
-
-
 @dataclass(frozen=True)
 class View:
     """One tile of one frame."""
@@ -66,57 +62,96 @@ class View:
     pixels: Pixels
 
 
+class _Layout(NamedTuple):
+    shape: tuple[int, ...]
+    rows: tuple[range, ...]
+    columns: tuple[range, ...]
+    doubtful: bool
+
+
 class GoodFrames:
     def __init__(self, paths: Sequence[Path], settings: Settings) -> None:
         self._bit_depth = settings.bit_depth
         self.paths: list[Path] = []
         self.left_out: dict[Path, str] = {}
-        self.shapes: list[tuple[int, ...]] = []
-        seen: dict[bytes, Path] = {}
-        fingerprints = []
-        layouts: dict[int | None, list[Strip]] = (
-            {0: [], NARROW_BACKGROUND_PX: []} if settings.strip_edges else {None: []}
+        self.surroundings = Surroundings(
+            settings.ignore_columns, 0 if settings.strip_edges else None, settings.edge_depth_px
         )
+        seen: dict[bytes, Path] = {}
+        fingerprints, reaches, brightness, sizes = [], [], [], []
         for path in track(paths, "Reading frames"):
             pixels = self._read(path)
-            if blindness := Exposure.measure(pixels).blindness():
+            strip = find_strip(pixels, (Margin(), Margin()), self.surroundings)
+            part = max(strip.seen, key=len, default=range(pixels.shape[1]))
+            exposure = Exposure.measure(pixels[:, part.start : part.stop])
+            if blindness := exposure.blindness():
                 self.left_out[path] = f"it is {blindness}"
             elif (first := seen.setdefault(hashlib.sha1(pixels.data).digest(), path)) != path:
                 self.left_out[path] = f"it is a copy of {first.name}"
             else:
                 self.paths.append(path)
-                self.shapes.append(pixels.shape)
                 fingerprints.append(_fingerprint(pixels))
-                for min_background_px, strips in layouts.items():
-                    strips.append(find_strip(pixels, min_background_px, settings.ignore_columns))
-        if len(self.paths) < MIN_FRAMES:
+                reaches.append([side.edge.reach if side else 0 for side in (strip.left, strip.right)])
+                brightness.append(exposure.brightness)
+                sizes.append(pixels.size)
+        self.kept = list(range(len(self.paths)))
+        self._check_enough()
+        self._fingerprints = np.stack(fingerprints)
+        self._learn_surroundings(reaches, brightness)
+        self._strip = lru_cache(CACHED_PIXELS // max(sizes))(self._find_strip)
+        self._layouts = [self._layout(frame) for frame in track(list(self.kept), "Finding the strip")]
+        self._check_enough()
+        layouts = (self._layouts[frame] for frame in self.kept)
+        self.tile = choose_tile([(shape[0], max(map(len, columns))) for shape, _, columns, _ in layouts])
+        if doubtful := [self.paths[frame].name for frame in self.kept if self._layouts[frame].doubtful]:
+            log.warning(
+                "%d of the frames, such as %s, are dark where most are not. Only their lit part is learnt, and such "
+                "frames will be undecided unless the line declares where the strip lies.",
+                len(doubtful),
+                doubtful[0],
+            )
+
+    def _check_enough(self) -> None:
+        if len(self.kept) < MIN_FRAMES:
             example = "".join(f" ({path.name}: {why})" for path, why in list(self.left_out.items())[:1])
             raise InputError(
-                f"fit needs {MIN_FRAMES} or more different good frames, and found {len(self.paths)}{example}"
+                f"fit needs {MIN_FRAMES} or more different good frames, and found {len(self.kept)}{example}"
             )
-        self._fingerprints = np.stack(fingerprints)
-        self.min_background_px = _min_background(layouts)
-        self._strips = layouts[self.min_background_px]
-        for path, strip in zip(self.paths, self._strips, strict=True):
-            if not strip.columns:
-                raise InputError(f"{path} shows no strip outside ignore_columns")
-        widths = (max(map(len, strip.columns)) for strip in self._strips)
-        self.tile = choose_tile([(shape[0], width) for shape, width in zip(self.shapes, widths, strict=True)])
-        self.kept = list(range(len(self.paths)))
-        self._read_again = lru_cache(CACHED_PIXELS // max(map(math.prod, self.shapes)))(self._read)
+
+    def _learn_surroundings(self, reaches: list[list[float]], brightness: list[float]) -> None:
+        left, right = map(background.background_px, zip(*reaches, strict=True))
+        self.background_px = left, right
+        narrowest = self.surroundings.min_background_px
+        self.surroundings = replace(
+            self.surroundings,
+            min_background_px=None if narrowest is None else background.min_background_px(reaches, (left, right)),
+            darkest=float(np.quantile(brightness, DARKEST_QUANTILE)) / BRIGHTNESS_MARGIN,
+            usual=float(np.median(brightness)),
+        )
 
     def _read(self, path: Path) -> Pixels:
         return Frame.read(path, bit_depth=self._bit_depth).pixels
+
+    def _find_strip(self, frame: int) -> Strip:
+        margins = Margin(self.background_px[0]), Margin(self.background_px[1])
+        return find_strip(self._read(self.paths[frame]), margins, self.surroundings)
+
+    def _layout(self, frame: int) -> _Layout:
+        strip = self._strip(frame)
+        if not (strip.rows and strip.columns):
+            self.leave_out(frame, "it shows no strip, outside any ignore_columns")
+        return _Layout(strip.pixels.shape, strip.rows, strip.columns, bool(strip.objections))
 
     def leave_out(self, frame: int, why: str) -> None:
         self.kept.remove(frame)
         self.left_out[self.paths[frame]] = why
 
     def tiling(self, frame: int) -> Tiling:
-        return Tiling.of(self.shapes[frame], self.tile, self._strips[frame].columns)
+        shape, rows, columns, _ = self._layouts[frame]
+        return Tiling.of(shape, self.tile, rows, columns)
 
     def windows(self, frame: int) -> list[Pixels]:
-        return self.tiling(frame).windows(self._read_again(self.paths[frame]))
+        return self.tiling(frame).windows(self._strip(frame).pixels)
 
     def exposure_range(self) -> ExposureRange:
         return ExposureRange.of([Exposure.measure(window) for frame in self.kept for window in self.windows(frame)])
@@ -134,8 +169,8 @@ class GoodFrames:
         windows = self.windows(frame)
         pixels = windows[rng.integers(len(windows))][:: rng.choice([1, -1]), :: rng.choice([1, -1])]
         if rng.random() < cut_share:
-            # Mostly short, as a coil's last frame is; at times narrow, as the strip beside an edge is.
-            halvings = rng.uniform(0, [5, 3]) * [(1, 0), (1, 0), (0, 1), (1, 0.5)][rng.integers(4)]
+            # Mostly narrow, as the strip beside an edge is; at times short, as a coil's last frame is.
+            halvings = rng.uniform(0, [5, 4]) * [(1, 0), (0, 1), (0, 1), (1, 0.5)][rng.integers(4)]
             height, width = np.ceil(pixels.shape / 2**halvings).astype(int)
             pixels = pixels[:height, :width]
         gain = rng.uniform(0.7, 1.35) if rng.random() < 0.6 else 1.0

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
@@ -10,24 +10,30 @@ from functools import partial
 from os import PathLike
 from pathlib import Path
 from queue import Empty, SimpleQueue
-from typing import Literal, Self, TypedDict, Unpack
+from typing import Any, Literal, Self, TypedDict, TypeVar, Unpack
 
 import grpc
 
-from coilsight.client.wire import from_reply
+from coilsight.client.wire import from_reply, to_dict
 from coilsight.errors import InputError, ServerError
 from coilsight.frames.frame import FrameLike, Origin, as_frame, origin_of, printable_path, read_file
 from coilsight.inspection.result import Result
 from coilsight.v1 import inspection_pb2 as pb
 from coilsight.v1.inspection_pb2_grpc import InspectionStub
 
+T = TypeVar("T")
+
 CHANNEL_OPTIONS = (
     ("grpc.lb_policy_name", "round_robin"),
     ("grpc.max_receive_message_length", -1),
     ("grpc.initial_reconnect_backoff_ms", 200),
     ("grpc.max_reconnect_backoff_ms", 2000),
-    ("grpc.keepalive_time_ms", 10_000),
-    ("grpc.keepalive_timeout_ms", 5_000),
+    ("grpc.min_reconnect_backoff_ms", 4000),  # despite its name, how long a connection may take to open
+    # A server that is frozen answers no ping. Servers allow one every 5 s.
+    ("grpc.keepalive_time_ms", 6_000),
+    ("grpc.keepalive_timeout_ms", 4_000),
+    ("grpc.http2.ping_timeout_ms", 4_000),
+    ("grpc.http2.max_pings_without_data", 0),
     ("grpc.use_local_subchannel_pool", 1),
 )
 # A stream stays on the server that it started on, so streams are renewed to let the balancer reach new servers.
@@ -138,6 +144,26 @@ class Client:
             room.release()
             pool.shutdown(wait=False)
 
+    def start_coil(
+        self,
+        coil_id: str,
+        width_mm: float,
+        *,
+        recipe: str | None = None,
+        grade: str | None = None,
+        pass_no: int | None = None,
+    ) -> dict[str, Any]:
+        """Opens a run, and gives its summary. Starting the open run again changes nothing."""
+        request = pb.StartCoilRequest(coil_id=coil_id, width_mm=width_mm, recipe=recipe, grade=grade, pass_no=pass_no)
+        return self._ask(self._stub.StartCoil, request)
+
+    def end_coil(self, coil_id: str, length_m: float, *, pass_no: int | None = None) -> dict[str, Any]:
+        return self._ask(self._stub.EndCoil, pb.EndCoilRequest(coil_id=coil_id, length_m=length_m, pass_no=pass_no))
+
+    def coil(self, coil_id: str, *, run: int | None = None, pass_no: int | None = None) -> dict[str, Any]:
+        """A run's report, as REST gives it: by default, the latest."""
+        return self._ask(self._stub.GetCoil, pb.GetCoilRequest(coil_id=coil_id, run=run, pass_no=pass_no))
+
     def close(self) -> None:
         while not self._idle.empty():
             self._idle.get().close()
@@ -149,21 +175,32 @@ class Client:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    def _ask(self, method: Any, request: Any) -> dict[str, Any]:
+        return to_dict(self._retried(partial(method, request, metadata=self._metadata, timeout=self._timeout_s)))
+
     def _call(self, request: pb.InspectRequest) -> Result:
-        give_up_at = None
-        while True:
+        def attempt() -> pb.InspectReply:
             lane = self._take_lane()
             try:
                 reply = lane.call(request)
-            except grpc.RpcError as error:
+            except grpc.RpcError:
                 lane.close()
+                raise
+            self._idle.put(lane)
+            return reply
+
+        return from_reply(self._retried(attempt))
+
+    def _retried(self, attempt: Callable[[], T]) -> T:
+        give_up_at = None
+        while True:
+            try:
+                return attempt()
+            except grpc.RpcError as error:
                 give_up_at = give_up_at or time.monotonic() + self._reconnect_s
                 if error.code() not in RETRIED or time.monotonic() > give_up_at:
                     raise ServerError(f"{self.server}: {error.code().name}: {error.details()}") from None
                 time.sleep(RETRY_PAUSE_S)
-            else:
-                self._idle.put(lane)
-                return from_reply(reply)
 
     def _take_lane(self) -> _Lane:
         with suppress(Empty):

@@ -16,6 +16,20 @@ def set_fields(message: Message) -> dict[str, Any]:
     return {field.name: value for field, value in message.ListFields()}
 
 
+def to_dict(message: Message) -> dict[str, Any]:
+    """A coil's message as REST gives it in JSON: every field, with None for those that are unset."""
+    fields: dict[str, Any] = {}
+    for field in message.DESCRIPTOR.fields:
+        value = getattr(message, field.name)
+        if field.name == "coverage":
+            fields[field.name] = {side: to_dict(one)["fraction"] for side, one in value.items()}
+        elif field.is_repeated:
+            fields[field.name] = [to_dict(one) for one in value]
+        else:
+            fields[field.name] = None if field.has_presence and not message.HasField(field.name) else value
+    return fields
+
+
 def to_reply(result: Result, mask: MaskForm) -> pb.InspectReply:
     fields: dict[str, Any] = dict(vars(result))
     fields.update(verdict=WIRE_VERDICTS[result.verdict], defects=map(vars, result.defects))

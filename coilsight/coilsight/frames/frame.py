@@ -9,7 +9,9 @@ from typing import Any
 from numpy.typing import NDArray
 
 from coilsight.errors import InputError
-from coilsight.frames.pixels import ImageFile, Pixels, RawImage, to_gray8
+from coilsight.frames.files import ImageFile
+from coilsight.frames.pixels import Pixels, to_gray8, unchangeable
+from coilsight.frames.raw import Buffer, RawImage
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -23,6 +25,8 @@ class Origin:
     camera: str | None = None
     position_m: float | None = None  # of the first row, along the coil
     offset_mm: float | None = None  # of the first column, across the strip
+    strip_from_mm: float | None = None  # where the line says that the strip lies, in the coordinates of `offset_mm`
+    strip_to_mm: float | None = None
 
 
 ORIGIN_FIELDS = tuple(field.name for field in fields(Origin))
@@ -47,13 +51,18 @@ def printable_path(path: str | PathLike[str]) -> str:
 
 @dataclass(frozen=True, eq=False)
 class Frame(Origin):
-    """Gray 8-bit pixels, made so from RGB, RGBA or 16 bits. Rows follow each other along the strip."""
+    """Gray 8-bit pixels, made so from RGB, RGBA or 16 bits. Rows follow each other along the strip.
+
+    The frame keeps its own copy, so the array that it was made from may be used again.
+    """
 
     pixels: Pixels
     bit_depth: InitVar[int | None] = None
 
     def __post_init__(self, bit_depth: int | None) -> None:
-        object.__setattr__(self, "pixels", to_gray8(self.pixels, bit_depth))
+        if self.strip_from_mm is not None and self.strip_to_mm is not None and self.strip_from_mm >= self.strip_to_mm:
+            raise InputError(f"strip_from_mm ({self.strip_from_mm}) must be less than strip_to_mm ({self.strip_to_mm})")
+        object.__setattr__(self, "pixels", unchangeable(to_gray8(self.pixels, bit_depth)))
 
     @classmethod
     def read(cls, path: str | PathLike[str], *, bit_depth: int | None = None, **origin: Any) -> "Frame":
@@ -66,7 +75,7 @@ class Frame(Origin):
     @classmethod
     def from_raw(
         cls,
-        data: bytes,
+        data: Buffer,
         width: int,
         height: int,
         pixel_format: str = "Mono8",

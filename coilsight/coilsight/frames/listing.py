@@ -8,6 +8,15 @@ from coilsight.errors import InputError
 from coilsight.frames.frame import ORIGIN_FIELDS, read_file
 from coilsight.v1.inspection_pb2 import InspectRequest
 
+NAMES = "frame_id", "coil_id", "side", "camera"  # text, which may be written as a whole number
+
+
+def _check_type(name: str, value: Any) -> None:
+    try:
+        InspectRequest(**{name: value})
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} cannot be {json.dumps(value)}") from error
+
 
 def read_listing(listing: Path) -> list[tuple[Path, dict[str, Any]]]:
     """Each line has a `path`, relative to the listing, and any of a frame's origin fields."""
@@ -24,7 +33,9 @@ def read_listing(listing: Path) -> list[tuple[Path, dict[str, Any]]]:
             path = listing.parent / origin.pop("path")
             if unknown := origin.keys() - ORIGIN_FIELDS:
                 raise ValueError(f"unknown names {sorted(unknown)}")
-            InspectRequest(**origin)  # checks their types
+            origin |= {name: str(origin[name]) for name in NAMES if type(origin.get(name)) is int}
+            for name, value in origin.items():
+                _check_type(name, value)
         except (ValueError, TypeError, KeyError) as error:
             expected = f'{{"path": ...}}, with any of {", ".join(ORIGIN_FIELDS)}'
             raise InputError(f"{listing}, line {number}: {error}; expected {expected}") from error

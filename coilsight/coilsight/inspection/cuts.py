@@ -7,19 +7,18 @@ import numpy as np
 
 from coilsight.inspection.tiling import Map
 
-# The sizes at which `fit` measures that, as how often a whole tile's height and width are halved.
-HALVINGS = (0, 0.25, 1, 2, 3.5, 6), (0, 0.25, 1, 2, 4)
-
 
 @dataclass(frozen=True)
 class CutAllowance:
     whole: tuple[int, int]  # the least height and width that the good frames' own tiles show
     excess: tuple[tuple[float, ...], ...]  # in the networks' units, by the halvings of height and of width
+    # The sizes at which that was measured, as how often a whole tile's height and width are halved.
+    halvings: tuple[tuple[float, ...], tuple[float, ...]]
 
     def apply(self, spots: Map, shape: Sequence[int]) -> Map:
         """A tile's spots, less what good strip of that size scores in excess."""
         if shape[0] >= self.whole[0] and shape[1] >= self.whole[1]:
             return spots
         down, across = np.log2(np.divide(self.whole, shape))
-        excess = np.interp(down, HALVINGS[0], [np.interp(across, HALVINGS[1], row) for row in self.excess])
+        excess = np.interp(down, self.halvings[0], [np.interp(across, self.halvings[1], row) for row in self.excess])
         return spots - np.float32(excess)

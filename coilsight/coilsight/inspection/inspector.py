@@ -5,6 +5,7 @@ import math
 import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from os import PathLike
 from typing import Any, Self
 
@@ -18,14 +19,18 @@ from coilsight.frames.frame import Frame, FrameLike, as_frame, origin_of
 from coilsight.frames.pixels import MAX_PIXELS, Pixels, check_size
 from coilsight.inspection.decision import Objection, decide
 from coilsight.inspection.defects import Findings, outline
-from coilsight.inspection.exposure import Exposure
+from coilsight.inspection.exposure import BRIGHTNESS_MARGIN, Exposure
 from coilsight.inspection.millimetres import Scale
 from coilsight.inspection.result import THRESHOLD, Result, Verdict
-from coilsight.inspection.strip import Strip, find_strip
+from coilsight.inspection.strip import Margin, Strip, Surroundings, find_strip
 from coilsight.inspection.tiling import MAP_STRIDE, SPOT_STRIDE, Map, Tiling
 from coilsight.recipes.recipe import Recipe
 
 log = logging.getLogger(__name__)
+
+# Strip that is steered keeps within about 10 mm of its line, and a coil's true width is a few more than its stated one.
+WANDER_MM = 25.0
+Area = tuple[range, range]  # rows and columns
 
 NO_STRIP = Objection("the frame shows no strip, outside the columns that the recipe ignores")
 NOT_FINITE = Objection("the score is not finite: the engine or its device is at fault", voids_defects=True)
@@ -36,11 +41,29 @@ class Plan:
     """A frame made ready for the engine. With an objection, some or all of its tiles are left out."""
 
     frame: Frame
+    scale: Scale
+    margins: tuple[Margin, Margin]
     strip: Strip
     tiling: Tiling
     tiles: list[Pixels]
     exposures: list[Exposure]
     objections: tuple[Objection, ...]
+
+    @cached_property
+    def areas(self) -> list[Area]:
+        """The frame's own strip that has been looked at."""
+        if not self.objections:
+            return [(range(len(self.frame.pixels)), part) for part in self.strip.seen]
+        areas = []
+        for y, x in self.tiling.places:
+            shown, seen = next(
+                pair for pair in zip(self.strip.columns, self.strip.seen, strict=True) if x.start in pair[0]
+            )
+            start = seen.start if x.owned_from == shown.start else x.owned_from
+            areas.append(
+                (range(y.owned_from, y.owned_to), range(start, seen.stop if x.owned_to == shown.stop else x.owned_to))
+            )
+        return areas
 
 
 @dataclass(frozen=True)
@@ -60,7 +83,16 @@ class Inspector:
     ) -> None:
         self.recipe, self.engine_name = recipe, engine or default_engine(recipe)
         self._name, manifest = recipe.name, recipe.manifest
-        self.scale = Scale(manifest.settings.mm_per_px_along, manifest.settings.mm_per_px_across)
+        settings, exposure = manifest.settings, manifest.exposure
+        self._scales = [Scale(settings.mm_per_px_along, settings.mm_per_px_across, turned) for turned in (False, True)]
+        self._learnt = Margin(manifest.background_px[0]), Margin(manifest.background_px[1])
+        self._surroundings = Surroundings(
+            settings.ignore_columns,
+            manifest.min_background_px,
+            settings.edge_depth_px,
+            darkest=exposure.low.brightness / BRIGHTNESS_MARGIN,
+            usual=exposure.usual.brightness,
+        )
         self.engine = start_engine(self.engine_name, recipe, bank, threads or usable_cpus())
         precision = engine_kind(self.engine_name).precision
         self.thresholds, self.good_scores = manifest.thresholds[precision], recipe.good_scores(precision)
@@ -79,13 +111,19 @@ class Inspector:
         return cls(Recipe.load(folder), engine, bank, threads)
 
     def inspect(
-        self, frame: FrameLike, *, bit_depth: int | None = None, max_defects: int | None = None, with_map: bool = False
+        self,
+        frame: FrameLike,
+        *,
+        bit_depth: int | None = None,
+        max_defects: int | None = None,
+        with_map: bool = False,
+        wander_mm: float = WANDER_MM,
     ) -> Result:
         """Takes a path, an array (gray, RGB or RGBA; 8 or 16 bits) or a `Frame`."""
         started = time.monotonic()
         frame = as_frame(frame, bit_depth)
         check_size(frame.pixels.shape[1], frame.pixels.shape[0], MAX_PIXELS)
-        plan = self.plan(frame)
+        plan = self.plan(frame, wander_mm)
         planned = time.monotonic()
         size = self.engine.max_batch
         outputs = [one for at in range(0, len(plan.tiles), size) for one in self.engine.run(plan.tiles[at : at + size])]
@@ -97,47 +135,64 @@ class Inspector:
         )
         return result
 
-    def plan(self, frame: Frame) -> Plan:
-        manifest = self.recipe.manifest
-        strip = find_strip(frame.pixels, manifest.min_background_px, manifest.settings.ignore_columns)
-        tiling = Tiling.of(frame.pixels.shape, manifest.tile, strip.columns)
-        windows = tiling.windows(frame.pixels)
+    def margins(self, frame: Frame, wander_mm: float, mirrored: bool) -> tuple[Margin, Margin]:
+        """What the line says of the frame's left and right, or where it says nothing, what the good frames showed."""
+        if frame.strip_from_mm is None and frame.strip_to_mm is None:
+            return self._learnt
+        scale = self._scales[mirrored]
+        wander_px = wander_mm / (scale.across or 1)
+        left, right = (
+            learnt if declared is None else Margin(declared + wander_px, declared - wander_px, declared=True)
+            for declared, learnt in zip(scale.declared_px(frame), self._learnt, strict=True)
+        )
+        return left, right
+
+    def plan(self, frame: Frame, wander_mm: float = WANDER_MM, mirrored: bool = False) -> Plan:
+        manifest, margins = self.recipe.manifest, self.margins(frame, wander_mm, mirrored)
+        strip = find_strip(frame.pixels, margins, self._surroundings)
+        tiling = Tiling.of(frame.pixels.shape, manifest.tile, strip.rows, strip.columns)
+        windows = tiling.windows(strip.pixels)
         # Tile by tile, because the networks see each tile at unit brightness, and so would miss one that is dark.
         exposures = [Exposure.measure(window) for window in windows]
-        objections, judged = [] if windows else [NO_STRIP], []
+        objections, judged = list(strip.objections or (() if windows or strip.beside else [NO_STRIP])), []
         for (y, x), exposure in zip(tiling.places, exposures, strict=True):
             if fault := manifest.exposure.objection(exposure):
                 part = "the frame" if len(windows) == 1 else f"the tile at x={x.start}, y={y.start}"
                 objections.append(Objection(f"{part} is {fault}"))
             else:
                 judged.append((y, x))
-        if objections:
+        if len(judged) < len(windows):
             # A hole or a weld can darken some tiles, and the rest may show it. With most off, the camera is at fault.
             tiling = tiling.only(judged if 2 * len(judged) > len(windows) else [])
-            windows = tiling.windows(frame.pixels)
-        return Plan(frame, strip, tiling, windows, exposures, tuple(objections))
+            windows = tiling.windows(strip.pixels)
+        return Plan(frame, self._scales[mirrored], margins, strip, tiling, windows, exposures, tuple(objections))
 
-    def may_alarm(self, outputs: Iterable[Outputs]) -> bool:
+    def may_alarm(self, plan: Plan, outputs: Iterable[Outputs]) -> bool:
         """Where this is false, `locate` has nothing to outline."""
-        return not all(one["spots"].max() <= self.thresholds.frame for one in outputs)
+        return plan.strip.torn or not all(one["spots"].max() <= self.thresholds.frame for one in outputs)
 
     def locate(
         self, plan: Plan, outputs: Sequence[Outputs], *, max_defects: int | None = None, with_map: bool = False
     ) -> Located:
         """`outputs` are the engine's, for the plan's tiles."""
-        if not plan.tiles:
-            return Located()
         manifest, shape = self.recipe.manifest, plan.frame.pixels.shape
+        if not plan.tiles and not plan.strip.beside:
+            return Located()
         allowed = [manifest.cuts.apply(one["spots"], tile.shape) for one, tile in zip(outputs, plan.tiles, strict=True)]
         spots = plan.tiling.stitch(allowed, SPOT_STRIDE)
         peak = float(spots.max())
         if not math.isfinite(peak + float(spots.min())):
             return Located(objections=(NOT_FINITE,))
 
+        if plan.strip.torn or peak > self.thresholds.frame:
+            spots = plan.strip.in_frame(spots, SPOT_STRIDE, self.thresholds.frame)
+            peak = float(spots.max())
+
         found = Findings(peak / self.thresholds.frame, np.zeros(shape, bool))
         if found.score <= THRESHOLD and not with_map:
             return Located(found)
         coarse, level = plan.tiling.stitch([one["map"] for one in outputs], MAP_STRIDE), self.thresholds.pixel
+        coarse = plan.strip.in_frame(coarse, MAP_STRIDE, level)
         if found.score > THRESHOLD:
             scores = spots / np.float64(self.thresholds.frame)
             found = outline(scores, coarse, level, shape, manifest.settings.min_area_px, max_defects)
@@ -151,21 +206,24 @@ class Inspector:
         if found and verdict is not Verdict.UNDECIDED:
             judgement = {
                 "score": found.score,
-                "defects": tuple(self.scale.place(frame, defect) for defect in found.defects),
+                "defects": tuple(plan.scale.place(frame, defect) for defect in found.defects),
                 "defect_count": found.count,
                 "mask": found.mask,
-                "inspected_fraction": plan.tiling.covered_fraction,
+                "inspected_fraction": sum(len(rows) * len(columns) for rows, columns in plan.areas) / frame.pixels.size,
                 "anomaly_map": located.anomaly_map,
             }
+        left, right = (
+            side.column(frame.pixels.shape[1]) if side else None for side in (plan.strip.left, plan.strip.right)
+        )
         return Result(
             verdict=verdict,
             reason=reason,
             height=frame.pixels.shape[0],
             width=frame.pixels.shape[1],
-            edge_left_px=plan.strip.left,
-            edge_right_px=plan.strip.right,
-            edge_left_mm=self.scale.offset_mm(frame, plan.strip.left),
-            edge_right_mm=self.scale.offset_mm(frame, plan.strip.right),
+            edge_left_px=left,
+            edge_right_px=right,
+            edge_left_mm=plan.scale.offset_mm(frame, left),
+            edge_right_mm=plan.scale.offset_mm(frame, right),
             recipe=self._name,
             recipe_version=self.recipe.version,
             **origin_of(frame),

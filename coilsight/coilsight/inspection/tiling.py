@@ -70,10 +70,15 @@ class Tiling:
 
     @staticmethod
     @lru_cache(256)  # a camera's frames mostly share one
-    def of(frame: tuple[int, ...], tile: tuple[int, int], columns: tuple[range, ...] | None = None) -> "Tiling":
-        """Covers all rows of the given columns, or of the whole frame."""
-        across = [span for part in ([range(frame[1])] if columns is None else columns) for span in spans(part, tile[1])]
-        return Tiling(frame, tuple(product(spans(range(frame[0]), tile[0]), across)))
+    def of(
+        frame: tuple[int, ...], tile: tuple[int, int], rows: tuple[range, ...], columns: tuple[range, ...]
+    ) -> "Tiling":
+        """Covers where those rows and columns cross."""
+        down, across = (
+            [span for part in parts for span in spans(part, side)]
+            for parts, side in zip((rows, columns), tile, strict=True)
+        )
+        return Tiling(frame, tuple(product(down, across)))
 
     def only(self, places: Sequence[tuple[Span, Span]]) -> "Tiling":
         return Tiling(self.frame, tuple(places))

@@ -71,7 +71,9 @@ def _from_format_1(old: Fields) -> Fields:
     inspecting = ("false_alarm_rate", "min_area_px", "mm_per_px_along", "mm_per_px_across", "ignore_columns")
     return old | {
         "format": 2,
-        "settings": {name: settings[name] for name in inspecting},
+        "settings": {name: settings[name] for name in inspecting} | {"edge_depth_px": 6},
+        "cuts": old["cuts"] | {"halvings": [[0, 0.25, 1, 2, 3.5, 6], [0, 0.25, 1, 2, 4]]},
+        "background_px": [0, 0],
         "neighbours": settings["bank"]["neighbours"],
         "thresholds": {"float": old["thresholds"]},
         "architecture": _architecture_of_format_1(old),

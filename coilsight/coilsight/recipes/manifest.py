@@ -31,7 +31,8 @@ class Manifest(Strict):
     tile: tuple[int, int]
     grid: tuple[int, int]  # rows and columns of patches in a tile
     neighbours: int  # rows of the bank that the search finds for a patch
-    min_background_px: int | None  # see find_strip
+    min_background_px: int | None  # see Surroundings
+    background_px: tuple[int, int] = (0, 0)  # how far in from the left and right the good frames showed background
     thresholds: dict[Precision, Thresholds]  # each of these precisions also has its own bank
     cuts: CutAllowance
     exposure: ExposureRange

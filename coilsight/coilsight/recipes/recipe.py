@@ -1,9 +1,11 @@
 """The folder that `fit` writes: networks, bank and thresholds for one product and camera view."""
 
+import ctypes
 import hashlib
 import json
 import os
 import shutil
+import sys
 import tempfile
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -27,6 +29,7 @@ WEIGHTS = "weights.safetensors"
 BANK = "bank.faiss"
 CALIBRATION = "calibration.safetensors"
 REFERENCE = "reference.safetensors"
+AT_FDCWD, RENAME_EXCHANGE = -100, 2  # Linux's, for renameat2
 
 
 def file_name(name: str, precision: Precision) -> str:
@@ -141,6 +144,12 @@ def _write_files(folder: Path, files: Mapping[str, bytes]) -> None:
             os.fsync(file.fileno())
 
 
+def _exchanged(a: Path, b: Path) -> bool:
+    """Swaps two folders in one step, so that a kill leaves one of them in place. Not every file system can."""
+    swap = getattr(ctypes.CDLL(None), "renameat2", None) if sys.platform == "linux" else None
+    return swap is not None and swap(AT_FDCWD, os.fsencode(a), AT_FDCWD, os.fsencode(b), RENAME_EXCHANGE) == 0
+
+
 def _replace(target: Path, new: Path, old: Path) -> None:
     """Keeps what else the user has put in the old recipe's folder."""
     if target.exists():
@@ -148,6 +157,8 @@ def _replace(target: Path, new: Path, old: Path) -> None:
         shutil.copytree(
             target, new, symlinks=True, dirs_exist_ok=True, ignore=lambda at, _: written if Path(at) == target else ()
         )
+        if _exchanged(new, target):
+            return
         target.rename(old)
     try:
         new.rename(target)

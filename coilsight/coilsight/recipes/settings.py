@@ -36,6 +36,7 @@ class Strict(BaseModel):
 class InspectionSettings(Strict):
     false_alarm_rate: float = Field(0.01, gt=0, le=0.5)
     min_area_px: int = Field(0, ge=0)
+    edge_depth_px: int = Field(6, ge=3, le=1000)  # a crack or notch in the edge is a defect from this depth
     mm_per_px_along: float | None = Field(None, gt=0, le=100)
     mm_per_px_across: float | None = Field(None, gt=0, le=100)
     ignore_columns: tuple[Annotated[tuple[NonNegativeInt, NonNegativeInt], AfterValidator(_ascending)], ...] = ()

@@ -33,7 +33,7 @@ class RawImage(_message.Message):
     def __init__(self, data: _Optional[bytes] = ..., width: _Optional[int] = ..., height: _Optional[int] = ..., pixel_format: _Optional[str] = ..., stride: _Optional[int] = ...) -> None: ...
 
 class InspectRequest(_message.Message):
-    __slots__ = ("frame_id", "encoded", "raw", "recipe", "mask", "max_defects", "bit_depth", "deadline_ms", "coil_id", "pass_no", "side", "camera", "position_m", "offset_mm")
+    __slots__ = ("frame_id", "encoded", "raw", "recipe", "mask", "max_defects", "bit_depth", "deadline_ms", "coil_id", "pass_no", "side", "camera", "position_m", "offset_mm", "strip_from_mm", "strip_to_mm")
     FRAME_ID_FIELD_NUMBER: _ClassVar[int]
     ENCODED_FIELD_NUMBER: _ClassVar[int]
     RAW_FIELD_NUMBER: _ClassVar[int]
@@ -48,6 +48,8 @@ class InspectRequest(_message.Message):
     CAMERA_FIELD_NUMBER: _ClassVar[int]
     POSITION_M_FIELD_NUMBER: _ClassVar[int]
     OFFSET_MM_FIELD_NUMBER: _ClassVar[int]
+    STRIP_FROM_MM_FIELD_NUMBER: _ClassVar[int]
+    STRIP_TO_MM_FIELD_NUMBER: _ClassVar[int]
     frame_id: str
     encoded: bytes
     raw: RawImage
@@ -62,7 +64,9 @@ class InspectRequest(_message.Message):
     camera: str
     position_m: float
     offset_mm: float
-    def __init__(self, frame_id: _Optional[str] = ..., encoded: _Optional[bytes] = ..., raw: _Optional[_Union[RawImage, _Mapping]] = ..., recipe: _Optional[str] = ..., mask: _Optional[str] = ..., max_defects: _Optional[int] = ..., bit_depth: _Optional[int] = ..., deadline_ms: _Optional[float] = ..., coil_id: _Optional[str] = ..., pass_no: _Optional[int] = ..., side: _Optional[str] = ..., camera: _Optional[str] = ..., position_m: _Optional[float] = ..., offset_mm: _Optional[float] = ...) -> None: ...
+    strip_from_mm: float
+    strip_to_mm: float
+    def __init__(self, frame_id: _Optional[str] = ..., encoded: _Optional[bytes] = ..., raw: _Optional[_Union[RawImage, _Mapping]] = ..., recipe: _Optional[str] = ..., mask: _Optional[str] = ..., max_defects: _Optional[int] = ..., bit_depth: _Optional[int] = ..., deadline_ms: _Optional[float] = ..., coil_id: _Optional[str] = ..., pass_no: _Optional[int] = ..., side: _Optional[str] = ..., camera: _Optional[str] = ..., position_m: _Optional[float] = ..., offset_mm: _Optional[float] = ..., strip_from_mm: _Optional[float] = ..., strip_to_mm: _Optional[float] = ...) -> None: ...
 
 class Defect(_message.Message):
     __slots__ = ("x", "y", "width", "height", "area_px", "score", "position_m", "offset_mm", "length_mm", "width_mm", "area_mm2")
@@ -107,7 +111,7 @@ class Mask(_message.Message):
     def __init__(self, rle: _Optional[_Union[RunLengths, _Mapping]] = ..., png: _Optional[bytes] = ...) -> None: ...
 
 class InspectReply(_message.Message):
-    __slots__ = ("frame_id", "verdict", "reason", "score", "threshold", "defects", "defect_count", "mask", "inspected_fraction", "width", "height", "recipe", "recipe_version", "timing_ms", "coil_id", "pass_no", "side", "camera", "position_m", "offset_mm", "edge_left_px", "edge_right_px", "edge_left_mm", "edge_right_mm")
+    __slots__ = ("frame_id", "verdict", "reason", "score", "threshold", "defects", "defect_count", "mask", "inspected_fraction", "width", "height", "recipe", "recipe_version", "timing_ms", "coil_id", "pass_no", "side", "camera", "position_m", "offset_mm", "strip_from_mm", "strip_to_mm", "edge_left_px", "edge_right_px", "edge_left_mm", "edge_right_mm")
     class TimingMsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -135,6 +139,8 @@ class InspectReply(_message.Message):
     CAMERA_FIELD_NUMBER: _ClassVar[int]
     POSITION_M_FIELD_NUMBER: _ClassVar[int]
     OFFSET_MM_FIELD_NUMBER: _ClassVar[int]
+    STRIP_FROM_MM_FIELD_NUMBER: _ClassVar[int]
+    STRIP_TO_MM_FIELD_NUMBER: _ClassVar[int]
     EDGE_LEFT_PX_FIELD_NUMBER: _ClassVar[int]
     EDGE_RIGHT_PX_FIELD_NUMBER: _ClassVar[int]
     EDGE_LEFT_MM_FIELD_NUMBER: _ClassVar[int]
@@ -159,8 +165,253 @@ class InspectReply(_message.Message):
     camera: str
     position_m: float
     offset_mm: float
+    strip_from_mm: float
+    strip_to_mm: float
     edge_left_px: float
     edge_right_px: float
     edge_left_mm: float
     edge_right_mm: float
-    def __init__(self, frame_id: _Optional[str] = ..., verdict: _Optional[_Union[Verdict, str]] = ..., reason: _Optional[str] = ..., score: _Optional[float] = ..., threshold: _Optional[float] = ..., defects: _Optional[_Iterable[_Union[Defect, _Mapping]]] = ..., defect_count: _Optional[int] = ..., mask: _Optional[_Union[Mask, _Mapping]] = ..., inspected_fraction: _Optional[float] = ..., width: _Optional[int] = ..., height: _Optional[int] = ..., recipe: _Optional[str] = ..., recipe_version: _Optional[str] = ..., timing_ms: _Optional[_Mapping[str, float]] = ..., coil_id: _Optional[str] = ..., pass_no: _Optional[int] = ..., side: _Optional[str] = ..., camera: _Optional[str] = ..., position_m: _Optional[float] = ..., offset_mm: _Optional[float] = ..., edge_left_px: _Optional[float] = ..., edge_right_px: _Optional[float] = ..., edge_left_mm: _Optional[float] = ..., edge_right_mm: _Optional[float] = ...) -> None: ...
+    def __init__(self, frame_id: _Optional[str] = ..., verdict: _Optional[_Union[Verdict, str]] = ..., reason: _Optional[str] = ..., score: _Optional[float] = ..., threshold: _Optional[float] = ..., defects: _Optional[_Iterable[_Union[Defect, _Mapping]]] = ..., defect_count: _Optional[int] = ..., mask: _Optional[_Union[Mask, _Mapping]] = ..., inspected_fraction: _Optional[float] = ..., width: _Optional[int] = ..., height: _Optional[int] = ..., recipe: _Optional[str] = ..., recipe_version: _Optional[str] = ..., timing_ms: _Optional[_Mapping[str, float]] = ..., coil_id: _Optional[str] = ..., pass_no: _Optional[int] = ..., side: _Optional[str] = ..., camera: _Optional[str] = ..., position_m: _Optional[float] = ..., offset_mm: _Optional[float] = ..., strip_from_mm: _Optional[float] = ..., strip_to_mm: _Optional[float] = ..., edge_left_px: _Optional[float] = ..., edge_right_px: _Optional[float] = ..., edge_left_mm: _Optional[float] = ..., edge_right_mm: _Optional[float] = ...) -> None: ...
+
+class StartCoilRequest(_message.Message):
+    __slots__ = ("coil_id", "width_mm", "recipe", "grade", "pass_no")
+    COIL_ID_FIELD_NUMBER: _ClassVar[int]
+    WIDTH_MM_FIELD_NUMBER: _ClassVar[int]
+    RECIPE_FIELD_NUMBER: _ClassVar[int]
+    GRADE_FIELD_NUMBER: _ClassVar[int]
+    PASS_NO_FIELD_NUMBER: _ClassVar[int]
+    coil_id: str
+    width_mm: float
+    recipe: str
+    grade: str
+    pass_no: int
+    def __init__(self, coil_id: _Optional[str] = ..., width_mm: _Optional[float] = ..., recipe: _Optional[str] = ..., grade: _Optional[str] = ..., pass_no: _Optional[int] = ...) -> None: ...
+
+class EndCoilRequest(_message.Message):
+    __slots__ = ("coil_id", "length_m", "pass_no")
+    COIL_ID_FIELD_NUMBER: _ClassVar[int]
+    LENGTH_M_FIELD_NUMBER: _ClassVar[int]
+    PASS_NO_FIELD_NUMBER: _ClassVar[int]
+    coil_id: str
+    length_m: float
+    pass_no: int
+    def __init__(self, coil_id: _Optional[str] = ..., length_m: _Optional[float] = ..., pass_no: _Optional[int] = ...) -> None: ...
+
+class GetCoilRequest(_message.Message):
+    __slots__ = ("coil_id", "run", "pass_no")
+    COIL_ID_FIELD_NUMBER: _ClassVar[int]
+    RUN_FIELD_NUMBER: _ClassVar[int]
+    PASS_NO_FIELD_NUMBER: _ClassVar[int]
+    coil_id: str
+    run: int
+    pass_no: int
+    def __init__(self, coil_id: _Optional[str] = ..., run: _Optional[int] = ..., pass_no: _Optional[int] = ...) -> None: ...
+
+class CoilRun(_message.Message):
+    __slots__ = ("coil_id", "run", "pass_no", "width_mm", "recipe", "grade", "length_m", "frames", "started_at", "first_frame_at", "last_frame_at", "ended_at", "updated_at")
+    COIL_ID_FIELD_NUMBER: _ClassVar[int]
+    RUN_FIELD_NUMBER: _ClassVar[int]
+    PASS_NO_FIELD_NUMBER: _ClassVar[int]
+    WIDTH_MM_FIELD_NUMBER: _ClassVar[int]
+    RECIPE_FIELD_NUMBER: _ClassVar[int]
+    GRADE_FIELD_NUMBER: _ClassVar[int]
+    LENGTH_M_FIELD_NUMBER: _ClassVar[int]
+    FRAMES_FIELD_NUMBER: _ClassVar[int]
+    STARTED_AT_FIELD_NUMBER: _ClassVar[int]
+    FIRST_FRAME_AT_FIELD_NUMBER: _ClassVar[int]
+    LAST_FRAME_AT_FIELD_NUMBER: _ClassVar[int]
+    ENDED_AT_FIELD_NUMBER: _ClassVar[int]
+    UPDATED_AT_FIELD_NUMBER: _ClassVar[int]
+    coil_id: str
+    run: int
+    pass_no: int
+    width_mm: float
+    recipe: str
+    grade: str
+    length_m: float
+    frames: int
+    started_at: float
+    first_frame_at: float
+    last_frame_at: float
+    ended_at: float
+    updated_at: float
+    def __init__(self, coil_id: _Optional[str] = ..., run: _Optional[int] = ..., pass_no: _Optional[int] = ..., width_mm: _Optional[float] = ..., recipe: _Optional[str] = ..., grade: _Optional[str] = ..., length_m: _Optional[float] = ..., frames: _Optional[int] = ..., started_at: _Optional[float] = ..., first_frame_at: _Optional[float] = ..., last_frame_at: _Optional[float] = ..., ended_at: _Optional[float] = ..., updated_at: _Optional[float] = ...) -> None: ...
+
+class RecipeVersion(_message.Message):
+    __slots__ = ("name", "version")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    version: str
+    def __init__(self, name: _Optional[str] = ..., version: _Optional[str] = ...) -> None: ...
+
+class Coverage(_message.Message):
+    __slots__ = ("fraction",)
+    FRACTION_FIELD_NUMBER: _ClassVar[int]
+    fraction: float
+    def __init__(self, fraction: _Optional[float] = ...) -> None: ...
+
+class Track(_message.Message):
+    __slots__ = ("pass_no", "side", "camera", "frames", "from_mm", "to_mm", "to_m")
+    PASS_NO_FIELD_NUMBER: _ClassVar[int]
+    SIDE_FIELD_NUMBER: _ClassVar[int]
+    CAMERA_FIELD_NUMBER: _ClassVar[int]
+    FRAMES_FIELD_NUMBER: _ClassVar[int]
+    FROM_MM_FIELD_NUMBER: _ClassVar[int]
+    TO_MM_FIELD_NUMBER: _ClassVar[int]
+    TO_M_FIELD_NUMBER: _ClassVar[int]
+    pass_no: int
+    side: str
+    camera: str
+    frames: int
+    from_mm: float
+    to_mm: float
+    to_m: float
+    def __init__(self, pass_no: _Optional[int] = ..., side: _Optional[str] = ..., camera: _Optional[str] = ..., frames: _Optional[int] = ..., from_mm: _Optional[float] = ..., to_mm: _Optional[float] = ..., to_m: _Optional[float] = ...) -> None: ...
+
+class CoilDefect(_message.Message):
+    __slots__ = ("pass_no", "side", "position_m", "offset_mm", "length_mm", "width_mm", "area_mm2", "area_px", "parts", "camera", "frame_id", "score", "crop", "id", "recorded_at", "period_m")
+    PASS_NO_FIELD_NUMBER: _ClassVar[int]
+    SIDE_FIELD_NUMBER: _ClassVar[int]
+    POSITION_M_FIELD_NUMBER: _ClassVar[int]
+    OFFSET_MM_FIELD_NUMBER: _ClassVar[int]
+    LENGTH_MM_FIELD_NUMBER: _ClassVar[int]
+    WIDTH_MM_FIELD_NUMBER: _ClassVar[int]
+    AREA_MM2_FIELD_NUMBER: _ClassVar[int]
+    AREA_PX_FIELD_NUMBER: _ClassVar[int]
+    PARTS_FIELD_NUMBER: _ClassVar[int]
+    CAMERA_FIELD_NUMBER: _ClassVar[int]
+    FRAME_ID_FIELD_NUMBER: _ClassVar[int]
+    SCORE_FIELD_NUMBER: _ClassVar[int]
+    CROP_FIELD_NUMBER: _ClassVar[int]
+    ID_FIELD_NUMBER: _ClassVar[int]
+    RECORDED_AT_FIELD_NUMBER: _ClassVar[int]
+    PERIOD_M_FIELD_NUMBER: _ClassVar[int]
+    pass_no: int
+    side: str
+    position_m: float
+    offset_mm: float
+    length_mm: float
+    width_mm: float
+    area_mm2: float
+    area_px: int
+    parts: int
+    camera: str
+    frame_id: str
+    score: float
+    crop: str
+    id: int
+    recorded_at: float
+    period_m: float
+    def __init__(self, pass_no: _Optional[int] = ..., side: _Optional[str] = ..., position_m: _Optional[float] = ..., offset_mm: _Optional[float] = ..., length_mm: _Optional[float] = ..., width_mm: _Optional[float] = ..., area_mm2: _Optional[float] = ..., area_px: _Optional[int] = ..., parts: _Optional[int] = ..., camera: _Optional[str] = ..., frame_id: _Optional[str] = ..., score: _Optional[float] = ..., crop: _Optional[str] = ..., id: _Optional[int] = ..., recorded_at: _Optional[float] = ..., period_m: _Optional[float] = ...) -> None: ...
+
+class Gap(_message.Message):
+    __slots__ = ("pass_no", "side", "camera", "from_m", "to_m", "from_mm", "to_mm", "reason")
+    PASS_NO_FIELD_NUMBER: _ClassVar[int]
+    SIDE_FIELD_NUMBER: _ClassVar[int]
+    CAMERA_FIELD_NUMBER: _ClassVar[int]
+    FROM_M_FIELD_NUMBER: _ClassVar[int]
+    TO_M_FIELD_NUMBER: _ClassVar[int]
+    FROM_MM_FIELD_NUMBER: _ClassVar[int]
+    TO_MM_FIELD_NUMBER: _ClassVar[int]
+    REASON_FIELD_NUMBER: _ClassVar[int]
+    pass_no: int
+    side: str
+    camera: str
+    from_m: float
+    to_m: float
+    from_mm: float
+    to_mm: float
+    reason: str
+    def __init__(self, pass_no: _Optional[int] = ..., side: _Optional[str] = ..., camera: _Optional[str] = ..., from_m: _Optional[float] = ..., to_m: _Optional[float] = ..., from_mm: _Optional[float] = ..., to_mm: _Optional[float] = ..., reason: _Optional[str] = ...) -> None: ...
+
+class Fault(_message.Message):
+    __slots__ = ("pass_no", "side", "kind", "camera", "from_m", "to_m", "message")
+    PASS_NO_FIELD_NUMBER: _ClassVar[int]
+    SIDE_FIELD_NUMBER: _ClassVar[int]
+    KIND_FIELD_NUMBER: _ClassVar[int]
+    CAMERA_FIELD_NUMBER: _ClassVar[int]
+    FROM_M_FIELD_NUMBER: _ClassVar[int]
+    TO_M_FIELD_NUMBER: _ClassVar[int]
+    MESSAGE_FIELD_NUMBER: _ClassVar[int]
+    pass_no: int
+    side: str
+    kind: str
+    camera: str
+    from_m: float
+    to_m: float
+    message: str
+    def __init__(self, pass_no: _Optional[int] = ..., side: _Optional[str] = ..., kind: _Optional[str] = ..., camera: _Optional[str] = ..., from_m: _Optional[float] = ..., to_m: _Optional[float] = ..., message: _Optional[str] = ...) -> None: ...
+
+class Repeat(_message.Message):
+    __slots__ = ("pass_no", "side", "period_m", "roll_diameter_mm", "offset_mm", "count", "from_m", "to_m")
+    PASS_NO_FIELD_NUMBER: _ClassVar[int]
+    SIDE_FIELD_NUMBER: _ClassVar[int]
+    PERIOD_M_FIELD_NUMBER: _ClassVar[int]
+    ROLL_DIAMETER_MM_FIELD_NUMBER: _ClassVar[int]
+    OFFSET_MM_FIELD_NUMBER: _ClassVar[int]
+    COUNT_FIELD_NUMBER: _ClassVar[int]
+    FROM_M_FIELD_NUMBER: _ClassVar[int]
+    TO_M_FIELD_NUMBER: _ClassVar[int]
+    pass_no: int
+    side: str
+    period_m: float
+    roll_diameter_mm: float
+    offset_mm: float
+    count: int
+    from_m: float
+    to_m: float
+    def __init__(self, pass_no: _Optional[int] = ..., side: _Optional[str] = ..., period_m: _Optional[float] = ..., roll_diameter_mm: _Optional[float] = ..., offset_mm: _Optional[float] = ..., count: _Optional[int] = ..., from_m: _Optional[float] = ..., to_m: _Optional[float] = ...) -> None: ...
+
+class Coil(_message.Message):
+    __slots__ = ("coil_id", "run", "pass_no", "width_mm", "recipe", "grade", "length_m", "frames", "started_at", "first_frame_at", "last_frame_at", "ended_at", "updated_at", "runs", "recipes", "coverage", "tracks", "defects", "gaps", "faults", "repeats")
+    class CoverageEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: Coverage
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[_Union[Coverage, _Mapping]] = ...) -> None: ...
+    COIL_ID_FIELD_NUMBER: _ClassVar[int]
+    RUN_FIELD_NUMBER: _ClassVar[int]
+    PASS_NO_FIELD_NUMBER: _ClassVar[int]
+    WIDTH_MM_FIELD_NUMBER: _ClassVar[int]
+    RECIPE_FIELD_NUMBER: _ClassVar[int]
+    GRADE_FIELD_NUMBER: _ClassVar[int]
+    LENGTH_M_FIELD_NUMBER: _ClassVar[int]
+    FRAMES_FIELD_NUMBER: _ClassVar[int]
+    STARTED_AT_FIELD_NUMBER: _ClassVar[int]
+    FIRST_FRAME_AT_FIELD_NUMBER: _ClassVar[int]
+    LAST_FRAME_AT_FIELD_NUMBER: _ClassVar[int]
+    ENDED_AT_FIELD_NUMBER: _ClassVar[int]
+    UPDATED_AT_FIELD_NUMBER: _ClassVar[int]
+    RUNS_FIELD_NUMBER: _ClassVar[int]
+    RECIPES_FIELD_NUMBER: _ClassVar[int]
+    COVERAGE_FIELD_NUMBER: _ClassVar[int]
+    TRACKS_FIELD_NUMBER: _ClassVar[int]
+    DEFECTS_FIELD_NUMBER: _ClassVar[int]
+    GAPS_FIELD_NUMBER: _ClassVar[int]
+    FAULTS_FIELD_NUMBER: _ClassVar[int]
+    REPEATS_FIELD_NUMBER: _ClassVar[int]
+    coil_id: str
+    run: int
+    pass_no: int
+    width_mm: float
+    recipe: str
+    grade: str
+    length_m: float
+    frames: int
+    started_at: float
+    first_frame_at: float
+    last_frame_at: float
+    ended_at: float
+    updated_at: float
+    runs: _containers.RepeatedCompositeFieldContainer[CoilRun]
+    recipes: _containers.RepeatedCompositeFieldContainer[RecipeVersion]
+    coverage: _containers.MessageMap[str, Coverage]
+    tracks: _containers.RepeatedCompositeFieldContainer[Track]
+    defects: _containers.RepeatedCompositeFieldContainer[CoilDefect]
+    gaps: _containers.RepeatedCompositeFieldContainer[Gap]
+    faults: _containers.RepeatedCompositeFieldContainer[Fault]
+    repeats: _containers.RepeatedCompositeFieldContainer[Repeat]
+    def __init__(self, coil_id: _Optional[str] = ..., run: _Optional[int] = ..., pass_no: _Optional[int] = ..., width_mm: _Optional[float] = ..., recipe: _Optional[str] = ..., grade: _Optional[str] = ..., length_m: _Optional[float] = ..., frames: _Optional[int] = ..., started_at: _Optional[float] = ..., first_frame_at: _Optional[float] = ..., last_frame_at: _Optional[float] = ..., ended_at: _Optional[float] = ..., updated_at: _Optional[float] = ..., runs: _Optional[_Iterable[_Union[CoilRun, _Mapping]]] = ..., recipes: _Optional[_Iterable[_Union[RecipeVersion, _Mapping]]] = ..., coverage: _Optional[_Mapping[str, Coverage]] = ..., tracks: _Optional[_Iterable[_Union[Track, _Mapping]]] = ..., defects: _Optional[_Iterable[_Union[CoilDefect, _Mapping]]] = ..., gaps: _Optional[_Iterable[_Union[Gap, _Mapping]]] = ..., faults: _Optional[_Iterable[_Union[Fault, _Mapping]]] = ..., repeats: _Optional[_Iterable[_Union[Repeat, _Mapping]]] = ...) -> None: ...

@@ -45,6 +45,21 @@ class InspectionStub:
                 request_serializer=coilsight_dot_v1_dot_inspection__pb2.InspectRequest.SerializeToString,
                 response_deserializer=coilsight_dot_v1_dot_inspection__pb2.InspectReply.FromString,
                 _registered_method=True)
+        self.StartCoil = channel.unary_unary(
+                '/coilsight.v1.Inspection/StartCoil',
+                request_serializer=coilsight_dot_v1_dot_inspection__pb2.StartCoilRequest.SerializeToString,
+                response_deserializer=coilsight_dot_v1_dot_inspection__pb2.CoilRun.FromString,
+                _registered_method=True)
+        self.EndCoil = channel.unary_unary(
+                '/coilsight.v1.Inspection/EndCoil',
+                request_serializer=coilsight_dot_v1_dot_inspection__pb2.EndCoilRequest.SerializeToString,
+                response_deserializer=coilsight_dot_v1_dot_inspection__pb2.CoilRun.FromString,
+                _registered_method=True)
+        self.GetCoil = channel.unary_unary(
+                '/coilsight.v1.Inspection/GetCoil',
+                request_serializer=coilsight_dot_v1_dot_inspection__pb2.GetCoilRequest.SerializeToString,
+                response_deserializer=coilsight_dot_v1_dot_inspection__pb2.Coil.FromString,
+                _registered_method=True)
 
 
 class InspectionServicer:
@@ -66,6 +81,26 @@ class InspectionServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def StartCoil(self, request, context):
+        """Opens a run. Starting the open run again changes nothing.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def EndCoil(self, request, context):
+        """Gives a run's length, so that a lost tail shows as a gap.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetCoil(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_InspectionServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -78,6 +113,21 @@ def add_InspectionServicer_to_server(servicer, server):
                     servicer.InspectStream,
                     request_deserializer=coilsight_dot_v1_dot_inspection__pb2.InspectRequest.FromString,
                     response_serializer=coilsight_dot_v1_dot_inspection__pb2.InspectReply.SerializeToString,
+            ),
+            'StartCoil': grpc.unary_unary_rpc_method_handler(
+                    servicer.StartCoil,
+                    request_deserializer=coilsight_dot_v1_dot_inspection__pb2.StartCoilRequest.FromString,
+                    response_serializer=coilsight_dot_v1_dot_inspection__pb2.CoilRun.SerializeToString,
+            ),
+            'EndCoil': grpc.unary_unary_rpc_method_handler(
+                    servicer.EndCoil,
+                    request_deserializer=coilsight_dot_v1_dot_inspection__pb2.EndCoilRequest.FromString,
+                    response_serializer=coilsight_dot_v1_dot_inspection__pb2.CoilRun.SerializeToString,
+            ),
+            'GetCoil': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetCoil,
+                    request_deserializer=coilsight_dot_v1_dot_inspection__pb2.GetCoilRequest.FromString,
+                    response_serializer=coilsight_dot_v1_dot_inspection__pb2.Coil.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -135,6 +185,87 @@ class Inspection:
             '/coilsight.v1.Inspection/InspectStream',
             coilsight_dot_v1_dot_inspection__pb2.InspectRequest.SerializeToString,
             coilsight_dot_v1_dot_inspection__pb2.InspectReply.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def StartCoil(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/coilsight.v1.Inspection/StartCoil',
+            coilsight_dot_v1_dot_inspection__pb2.StartCoilRequest.SerializeToString,
+            coilsight_dot_v1_dot_inspection__pb2.CoilRun.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def EndCoil(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/coilsight.v1.Inspection/EndCoil',
+            coilsight_dot_v1_dot_inspection__pb2.EndCoilRequest.SerializeToString,
+            coilsight_dot_v1_dot_inspection__pb2.CoilRun.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetCoil(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/coilsight.v1.Inspection/GetCoil',
+            coilsight_dot_v1_dot_inspection__pb2.GetCoilRequest.SerializeToString,
+            coilsight_dot_v1_dot_inspection__pb2.Coil.FromString,
             options,
             channel_credentials,
             insecure,

@@ -36,6 +36,8 @@ spec:
   template:
     metadata:
       labels: {{- include "coilsight.labels" . | nindent 8 }}
+      annotations:
+        coilsight/line: {{ sha256sum .Values.line | quote }}  # so that a changed line file restarts the pods
     spec:
       # Service links would arrive as COILSIGHT_* variables, which the server refuses as unknown settings.
       enableServiceLinks: false
@@ -70,6 +72,9 @@ spec:
               valueFrom:
                 secretKeyRef: {name: {{ quote . }}, key: url}
             {{- end }}
+            {{- if .Values.line }}
+            - {name: COILSIGHT_LINE, value: /line/line.toml}
+            {{- end }}
             {{- range $name, $value := .Values.settings }}
             - {name: COILSIGHT_{{ upper $name }}, value: {{ ternary $value (int64 $value) (kindIs "string" $value) | quote }}}
             {{- end }}
@@ -97,6 +102,9 @@ spec:
             - {name: recipes, mountPath: /recipes, readOnly: true}
             - {name: cache, mountPath: /cache}
             - {name: tmp, mountPath: /tmp}
+            {{- if .Values.line }}
+            - {name: line, mountPath: /line, readOnly: true}
+            {{- end }}
             {{- if $sqlite }}
             - {name: coils, mountPath: /data}
             {{- end }}
@@ -116,6 +124,10 @@ spec:
           emptyDir: {}
           {{- end }}
         - {name: tmp, emptyDir: {}}
+        {{- if .Values.line }}
+        - name: line
+          configMap: {name: {{ include "coilsight.name" . }}-line}
+        {{- end }}
         {{- if $sqlite }}
         - name: coils
           persistentVolumeClaim: {claimName: {{ include "coilsight.name" . }}-coils}

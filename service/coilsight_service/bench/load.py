@@ -19,6 +19,7 @@ from coilsight.client.grpc_client import Client, FrameFile
 from coilsight.cpus import usable_cpus
 from coilsight.frames.frame import Frame
 from coilsight.frames.pixels import Pixels
+from coilsight_service.line.fingerprints import PICTURE_ROW_STEP
 
 # Sends a frame, and gives the server's time in each stage, or None if it got no verdict.
 Send = Callable[[Pixels | Path, dict[str, Any]], dict[str, float] | None]
@@ -69,6 +70,14 @@ def _rest_sender(port: int) -> Send:
 Record = tuple[float, float, dict[str, float] | None]  # when it was due, when it was answered, its stages
 
 
+def _retaken(frame: Pixels, turn: int) -> Pixels:
+    """The frame with a trace of new noise, as a live camera's has. The same picture again would be taken for frozen."""
+    fresh, middle = frame.copy(), (len(frame) // 2, frame.shape[1] // 2)
+    noise = np.unpackbits(np.array([turn % 2**16], ">u2").view(np.uint8))[: frame.shape[1] - middle[1]]
+    fresh[max(0, middle[0] - PICTURE_ROW_STEP) : middle[0], middle[1] : middle[1] + len(noise)] ^= noise
+    return fresh
+
+
 def _camera(load: Load, number: int, start: float) -> list[Record]:
     """Latency counts from when a frame was due, not from when it was sent, so a slow reply cannot hide the queue."""
     send = {"grpc": _grpc_sender, "rest": _rest_sender}[load.protocol](load.port)
@@ -79,7 +88,11 @@ def _camera(load: Load, number: int, start: float) -> list[Record]:
             break
         time.sleep(max(0.0, due - time.monotonic()))
         place = {"coil_id": load.coil_id, "position_m": turn / 4} if load.coil_id else {}
-        stages = send(load.frames[(turn + number) % len(load.frames)], {"camera": f"load-{number}", **place})
+        frame = load.frames[(turn + number) % len(load.frames)]
+        if isinstance(frame, Path):  # a named camera that sent the same file again would be taken for frozen
+            stages = send(frame, place)
+        else:
+            stages = send(_retaken(frame, turn), {"camera": f"load-{number}", **place})
         records.append((due, time.monotonic(), stages))
     return records
 

@@ -34,7 +34,7 @@ function ticks(from, to, count) {
 function drawMap(coil, run) {
   const [tracks, gaps, defects] = [coil.tracks, coil.gaps, coil.defects].map((all) => all.filter((one) => sameRun(one, run)));
   const length = extreme(Math.max, [...tracks, ...gaps].map((one) => one.to_m), 0.001);
-  const across = [...tracks.flatMap((one) => [one.from_mm, one.to_mm]), ...defects.map((one) => one.offset_mm)];
+  const across = [...[...tracks, ...gaps].flatMap((one) => [one.from_mm, one.to_mm]), ...defects.map((one) => one.offset_mm)];
   const near = extreme(Math.min, across, 0);
   const far = extreme(Math.max, across, near + 1);
   const x = (metres) => LEFT + (metres / length) * (WIDTH - LEFT - 20);
@@ -45,21 +45,18 @@ function drawMap(coil, run) {
     const place = { x: (x(from) + x(to) - width) / 2, y: (y(left) + y(right) - height) / 2, width, height };
     return svg("rect", { ...place, ...attributes }, svg("title", {}, title));
   };
-  const lane = (camera) => {
-    const track = tracks.find((one) => one.camera === camera);
-    return [track?.from_mm ?? near, track?.to_mm ?? far];
-  };
+  const lane = (one) => [one.from_mm ?? near, one.to_mm ?? far];
   const worst = defects.filter((one) => one.position_m != null).sort((a, b) => b.score - a.score).slice(0, MAX_MARKS);
   const map = svg(
     "svg",
     { viewBox: `0 0 ${WIDTH} ${HEIGHT}`, role: "group", "aria-label": "Coil map" },
-    ...tracks.map((one) => box(0, length, ...lane(one.camera), 0, { class: "strip" }, one.camera ?? "")),
+    ...tracks.map((one) => box(0, length, ...lane(one), 0, { class: "strip" }, one.camera ?? "")),
     ...ticks(0, length, 12).flatMap((metres) => [
       svg("line", { x1: x(metres), x2: x(metres), y1: y(near), y2: y(far) + 4 }),
       svg("text", { x: x(metres), y: HEIGHT - 4, "text-anchor": "middle" }, `${metres} m`),
     ]),
     ...ticks(near, far, 5).map((mm) => svg("text", { x: LEFT - 6, y: y(mm) + 4, "text-anchor": "end" }, `${mm} mm`)),
-    ...gaps.map((gap) => box(gap.from_m, gap.to_m, ...lane(gap.camera), 2, { class: "gap" }, gap.reason)),
+    ...gaps.map((gap) => box(gap.from_m, gap.to_m, ...lane(gap), 2, { class: "gap" }, gap.reason)),
     ...worst.reverse().map((defect) => {
       const [from, left] = [defect.position_m, defect.offset_mm ?? (near + far) / 2];
       const show = () => showDefect(defect);
@@ -68,11 +65,13 @@ function drawMap(coil, run) {
     }),
   );
   const shown = worst.length < defects.length ? `: ${number(worst.length)} of ${number(defects.length)} defects are drawn` : "";
-  return [html("h3", {}, runName(run) + shown), map];
+  const share = coil.coverage[run.side ?? ""];
+  const coverage = share == null ? ", coverage unknown" : `, ${number(Math.floor(1000 * share) / 10, 1, "%")} inspected`;
+  return [html("h3", {}, runName(run) + coverage + shown), map];
 }
 
 async function download(coil, format) {
-  const response = await api(`coils/${encodeURIComponent(coil.coil_id)}?format=${format}`);
+  const response = await api(`coils/${encodeURIComponent(coil.coil_id)}?run=${coil.run}&format=${format}`);
   const href = URL.createObjectURL(await response.blob());
   html("a", { href, download: `coil-${coil.coil_id.replace(/[^\w-]/g, "_")}.${format}` }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
@@ -88,7 +87,7 @@ export function showCoil(coil) {
   const runs = [...coil.tracks, ...coil.gaps].filter((one, at, all) => all.findIndex((other) => sameRun(one, other)) === at);
   $("maps").replaceChildren(...runs.flatMap((run) => drawMap(coil, run)));
   $("coil-facts").textContent = [
-    coil.coil_id,
+    coil.coil_id + (coil.runs.length > 1 ? `, run ${coil.run}` : ""),
     coil.length_m == null ? "not ended" : number(coil.length_m, 1, " m"),
     `${number(coil.frames)} frames`,
     `${number(coil.defects.length)} defects`,
@@ -96,6 +95,7 @@ export function showCoil(coil) {
   ].join(" · ");
   const longest = coil.gaps.toSorted((a, b) => b.to_m - b.from_m - (a.to_m - a.from_m));
   const findings = [
+    ...coil.faults.map((one) => (one.camera ? `Camera ${one.camera}: ` : "") + `${one.message}.`),
     ...coil.repeats.map(
       (one) =>
         `${one.count} marks every ${number(one.period_m, 3, " m")} at ${number(one.offset_mm, 0, " mm")} across: ` +

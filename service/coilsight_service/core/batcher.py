@@ -11,6 +11,8 @@ from coilsight.frames.pixels import Pixels
 from coilsight_service.core.metrics import Metrics
 
 GPU_FEEDERS = 2  # one thread stages the next batch while the other's is computed
+RUNS_TO_SPARE = 2  # the frame's own run, and outlining it
+MAX_SPARED_S = 0.5  # a longer run was a hiccup, and says nothing of the next
 
 
 @dataclass(eq=False)
@@ -19,7 +21,7 @@ class Job:
 
     engine: Engine
     tiles: Sequence[Pixels]
-    wanted: Callable[[], bool]
+    wanted: Callable[[float], bool]  # whether it still would be, that many seconds from now
     on_scored: Callable[["Job"], object]
     on_error: Callable[[Exception], object]
     outputs: dict[int, Outputs] = field(default_factory=dict)
@@ -35,7 +37,7 @@ class Batcher:
         self._metrics, feeders = metrics, GPU_FEEDERS if gpu else 1
         self._queues: dict[Hashable, deque[Job]] = {}  # in the order of their turns
         self._changed = threading.Condition()
-        self._closed = False
+        self._closed, self._last_run_s = False, 0.0
         self._busy_since: list[float | None] = [None] * feeders
         for feeder in range(feeders):
             threading.Thread(target=self._work, args=(feeder,), name=f"engine-{feeder}", daemon=True).start()
@@ -74,7 +76,9 @@ class Batcher:
             if batch and job.engine is not batch[0][0].engine:
                 continue
             queue = self._queues.pop(client)
-            live = not job.failed and job.wanted()
+            # Under overload the oldest frame is about to expire, and working on it would only make the next one late.
+            others_wait = len(queue) > 1 or bool(self._queues)
+            live = not job.failed and job.wanted(RUNS_TO_SPARE * self._last_run_s * others_wait)
             if live:
                 batch.append((job, job.taken))
                 job.taken += 1
@@ -101,6 +105,7 @@ class Batcher:
             return
         finally:
             self._busy_since[feeder] = None
+        self._last_run_s = min(time.monotonic() - started, MAX_SPARED_S)
         with self._changed:
             for (job, index), outputs in scored:
                 job.outputs[index] = outputs

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from coilsight.frames.frame import Origin
-from coilsight.inspection.inspector import Inspector, Plan
+from coilsight.inspection.inspector import Plan
 from coilsight.inspection.result import Result
 from coilsight_service.core.refusals import Refusal
 
@@ -15,7 +15,8 @@ class Answered:
 
     result: Result
     plan: Plan  # the frame, and what was made of it
-    inspector: Inspector
+    arrived_at: float  # in seconds since 1970
+    picture: int | None  # its `picture_hash`, where the frame names its camera and shows strip
 
     @property
     def origin(self) -> Origin:

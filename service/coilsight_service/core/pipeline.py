@@ -4,8 +4,9 @@ import asyncio
 import logging
 import threading
 import time
-from collections.abc import Callable, Hashable
+from collections.abc import AsyncIterator, Callable, Hashable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -14,8 +15,10 @@ import cv2
 
 from coilsight.cpus import usable_cpus
 from coilsight.engines import engine_kind, gpu_install
+from coilsight.frames.files import ImageFile
 from coilsight.frames.frame import Frame, Origin, origin_of
-from coilsight.frames.pixels import ImageFile, Pixels, RawImage
+from coilsight.frames.pixels import Pixels
+from coilsight.frames.raw import RawImage
 from coilsight.inspection.inspector import NOT_FINITE, Inspector, Plan
 from coilsight.inspection.result import Result
 from coilsight_service.core.admission import Admission, Ticket
@@ -27,9 +30,12 @@ from coilsight_service.core.outcome import Answered, Outcome, Refused, Sink
 from coilsight_service.core.query import Query
 from coilsight_service.core.refusals import Reason, Refusal
 from coilsight_service.line.cameras import Cameras
+from coilsight_service.line.coil import CoilRun
+from coilsight_service.line.coils import Coils, Start
+from coilsight_service.line.config import Line
+from coilsight_service.line.fingerprints import picture_hash
+from coilsight_service.line.started import StartedRuns
 from coilsight_service.settings import ServerSettings
-from coilsight_service.storage.recorder import Recorder
-from coilsight_service.storage.store import CoilStore
 
 log = logging.getLogger(__name__)
 
@@ -40,7 +46,7 @@ UNKNOWN = Origin()
 Encode = Callable[[Pixels, Result], Any]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Passage:
     """A frame on its way. `encode` makes the protocol's reply from the result."""
 
@@ -50,13 +56,14 @@ class Passage:
     client: Hashable
     encode: Encode
     with_map: bool
+    mirrored: bool
     arrived: float
     deadline: float
     reply: asyncio.Future[Any]
     _open: threading.Lock = field(default_factory=threading.Lock)
 
-    def wanted(self) -> bool:
-        return not self.reply.done() and time.monotonic() < self.deadline
+    def wanted(self, after_s: float = 0) -> bool:
+        return not self.reply.done() and time.monotonic() + after_s < self.deadline
 
     def settle(self) -> bool:
         """True for the first caller only, so that a result and an expiry that race give one outcome."""
@@ -68,6 +75,7 @@ class Pipeline:
 
     def __init__(self, settings: ServerSettings) -> None:
         self.settings, self.metrics = settings, Metrics()
+        self.line = Line.read(settings.line) if settings.line else Line()
         threads = settings.threads or usable_cpus()
         start = partial(Inspector, engine=settings.engine, bank=settings.bank, threads=threads)
         self.catalog = Catalog(settings.recipes, start, self.metrics)
@@ -76,8 +84,11 @@ class Pipeline:
         self.metrics.queue_depth.set_function(lambda: self.admission.capacity - self.admission.free)
         self.cameras = Cameras()
         self.metrics.registry.register(self.cameras)
-        self.recorder = Recorder(CoilStore(settings.database, settings.keep_crops), self.metrics)
-        self.sinks: list[Sink] = [self.metrics.count, self.recorder.add]
+        self.coils = Coils(settings, self.line, self.metrics)
+        self._started = StartedRuns(self.coils.database, self.line)
+        self.sinks: list[Sink] = [self.metrics.count, self.coils.recorder.add]
+        self._passages: set[Passage] = set()
+        self._uploads: set[asyncio.Timeout] = set()
         self.accepting = False
         self._loop, self._health = asyncio.get_running_loop(), EngineHealth()
         self._loop_thread = threading.get_ident()
@@ -105,20 +116,59 @@ class Pipeline:
         With `wait`, a full queue holds the caller back instead of refusing it.
         """
         arrived = time.monotonic()
-        if not self.accepting:
-            raise Refusal(Reason.NOT_READY, "the server is starting or stopping: send the frame again")
+        self._check_accepting()
+        deadline, mirrored = arrived + self.deadline_s(query), self.line.is_mirrored(query.camera)
+        query = await self._started.complete(query, deadline)
         inspector, image = self.catalog.get(query.recipe), query.open(data, self.settings.max_pixels)
         size = max(image.width * image.height, len(data))
-        ticket = await self.admission.wait(client, size) if wait else self.admission.take(client, size)
+        try:
+            ticket = await self.admission.wait(client, size, deadline) if wait else self.admission.take(client, size)
+        except TimeoutError:
+            raise self._too_late(query) from None
 
-        deadline = arrived + self.deadline_s(query)
-        passage = Passage(
-            query, image, inspector, client, encode, with_map, arrived, deadline, self._loop.create_future()
-        )
+        reply = self._loop.create_future()
+        passage = Passage(query, image, inspector, client, encode, with_map, mirrored, arrived, deadline, reply)
+        self._passages.add(passage)
         timer = self._loop.call_later(deadline - time.monotonic(), self._expire, passage)
-        passage.reply.add_done_callback(partial(self._release, ticket, timer))
+        passage.reply.add_done_callback(partial(self._release, passage, ticket, timer))
         self._step(passage, self._decode, light=_is_light(image))
         return passage.reply
+
+    def check_room(self, client: Hashable) -> None:
+        """Refuses a frame before it is read, where it would be refused after."""
+        self._check_accepting()
+        self.admission.check_room(client)
+
+    @asynccontextmanager
+    async def uploading(self) -> AsyncIterator[asyncio.Timeout]:
+        """Limits the time that a frame may take to come in. An upload holds no place in the queue."""
+        try:
+            async with asyncio.timeout(self.settings.deadline_ms / 1000) as limit:
+                self._uploads.add(limit)
+                try:
+                    yield limit
+                finally:
+                    self._uploads.remove(limit)
+        except TimeoutError:
+            self._check_accepting()
+            raise Refusal(Reason.SLOW_UPLOAD, "the upload stalled, or took longer than the server's deadline") from None
+
+    def start_coil(self, coil_id: str, order: Start) -> CoilRun:
+        """Blocks. A recipe that is not served is refused now, and not with each of the coil's frames."""
+        if order.recipe:
+            self.catalog.get(order.recipe)
+        return self.coils.start(coil_id, order)
+
+    async def drain(self) -> None:
+        """Takes no more frames, and answers those that it has. One that outlasts the server's deadline is refused."""
+        self.accepting = False
+        for upload in self._uploads:
+            if not upload.expired():
+                upload.reschedule(0)
+        if self._passages:
+            await asyncio.wait([passage.reply for passage in self._passages], timeout=self.settings.deadline_ms / 1000)
+        for passage in list(self._passages):
+            self._fail(passage, _not_ready())
 
     def deadline_s(self, query: Query) -> float:
         return (query.deadline_ms or self.settings.deadline_ms) / 1000
@@ -136,7 +186,12 @@ class Pipeline:
     def close(self) -> None:
         self._batcher.close()
         self._pool.shutdown(cancel_futures=True)
-        self.recorder.close()
+        self._started.close()
+        self.coils.close()
+
+    def _check_accepting(self) -> None:
+        if not self.accepting:
+            raise _not_ready()
 
     def _step(self, passage: Passage, stage: Callable[..., None], *arguments: object, light: bool) -> None:
         """Light work is done here on the event loop, since handing it to a thread would cost more than doing it."""
@@ -152,8 +207,15 @@ class Pipeline:
     def _decode(self, passage: Passage) -> None:
         started = time.monotonic()
         frame = Frame(passage.image.decode(passage.query.bit_depth), **origin_of(passage.query))
-        plan = passage.inspector.plan(frame)
-        decode_s = time.monotonic() - started
+        margins = passage.inspector.margins(frame, self.line.wander_mm, passage.mirrored)
+        has_edge = any(margin.may_be_dark > 0 for margin in margins)
+        light = not has_edge or threading.get_ident() != self._loop_thread
+        self._step(passage, self._plan, frame, time.monotonic() - started, light=light)
+
+    def _plan(self, passage: Passage, frame: Frame, decode_s: float) -> None:
+        started = time.monotonic()
+        plan = passage.inspector.plan(frame, self.line.wander_mm, passage.mirrored)
+        decode_s += time.monotonic() - started
         job = Job(
             passage.inspector.engine,
             plan.tiles,
@@ -167,7 +229,9 @@ class Pipeline:
             self._conclude(passage, plan, decode_s, job)
 
     def _scored(self, passage: Passage, plan: Plan, decode_s: float, job: Job) -> None:
-        draws = passage.with_map or passage.query.mask == "png" or passage.inspector.may_alarm(job.outputs.values())
+        draws = (
+            passage.with_map or passage.query.mask == "png" or passage.inspector.may_alarm(plan, job.outputs.values())
+        )
         self._step(passage, self._conclude, plan, decode_s, job, light=_is_light(passage.image) and not draws)
 
     def _conclude(self, passage: Passage, plan: Plan, decode_s: float, job: Job) -> None:
@@ -179,7 +243,8 @@ class Pipeline:
         located = inspector.locate(plan, outputs, max_defects=listed, with_map=passage.with_map)
         if outputs:
             self._health.note(job.engine, worked=NOT_FINITE not in located.objections)
-        result = inspector.conclude(plan, located, self.cameras.review(inspector, plan, located.found))
+        picture = picture_hash(plan.frame.pixels) if query.camera and plan.tiles else None
+        result = inspector.conclude(plan, located, self.cameras.review(inspector, plan, located.found, picture))
         ended = time.monotonic()
         result.note_times(
             decode=decode_s,
@@ -193,7 +258,7 @@ class Pipeline:
             shown = replace(result, defects=result.defects[: query.max_defects])
         reply = passage.encode(plan.frame.pixels, shown)
         if passage.wanted() and passage.settle():
-            self._report(Answered(result, plan, inspector))
+            self._report(Answered(result, plan, time.time() - (time.monotonic() - passage.arrived), picture))
             self._on_loop(_unless_done, passage.reply, passage.reply.set_result, reply)
 
     def _engine_failed(self, passage: Passage, error: Exception) -> None:
@@ -219,12 +284,19 @@ class Pipeline:
                 log.exception("a frame's outcome was not passed on")
 
     def _expire(self, passage: Passage) -> None:
-        limit_ms = 1000 * self.deadline_s(passage.query)
-        self._fail(passage, Refusal(Reason.DEADLINE, f"no verdict within the deadline of {limit_ms:g} ms"))
+        self._fail(passage, self._too_late(passage.query))
 
-    def _release(self, ticket: Ticket, timer: asyncio.TimerHandle, _: object) -> None:
+    def _too_late(self, query: Query) -> Refusal:
+        return Refusal(Reason.DEADLINE, f"no verdict within the deadline of {1000 * self.deadline_s(query):g} ms")
+
+    def _release(self, passage: Passage, ticket: Ticket, timer: asyncio.TimerHandle, _: object) -> None:
+        self._passages.remove(passage)
         timer.cancel()
         self.admission.give_back(ticket)
+
+
+def _not_ready() -> Refusal:
+    return Refusal(Reason.NOT_READY, "the server is starting or stopping: send the frame again")
 
 
 def _is_light(image: ImageFile | RawImage) -> bool:

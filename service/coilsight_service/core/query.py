@@ -6,13 +6,15 @@ from typing import Annotated, Any, Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from coilsight.errors import InputError
-from coilsight.frames.pixels import PIXEL_FORMATS, ImageFile, RawImage
+from coilsight.frames.files import ImageFile
+from coilsight.frames.raw import PIXEL_FORMATS, RawImage
 from coilsight.inspection.masks import MaskForm
 from coilsight.recipes.settings import describe
 
 NO_NUL = r"^[^\x00]*$"  # PostgreSQL stores no such text
 Name = Annotated[str, Field(min_length=1, max_length=256, pattern=NO_NUL)]
 PRINTABLE = r"^[^\x00-\x1f]*$"  # a coil's id must work in a URL's path
+CoilId = Annotated[str, Field(min_length=1, max_length=256, pattern=PRINTABLE)]
 PassNo = Annotated[int, Field(ge=0, lt=2**31)]
 Coordinate = Annotated[float, Field(ge=-1e7, le=1e7)]
 
@@ -32,12 +34,14 @@ class Query(BaseModel):
     stride: int | None = Field(None, description="Bytes from one raw row's start to the next.")
 
     frame_id: Name | None = None
-    coil_id: Annotated[str, Field(max_length=256, pattern=PRINTABLE)] | None = None
+    coil_id: CoilId | None = None
     pass_no: PassNo | None = None
     side: Name | None = None
     camera: Name | None = None
     position_m: Coordinate | None = Field(None, description="Of the first row, along the coil.")
     offset_mm: Coordinate | None = Field(None, description="Of the first column, across the strip.")
+    strip_from_mm: Coordinate | None = Field(None, description="Where the line says that the strip begins, across.")
+    strip_to_mm: Coordinate | None = Field(None, description="Where it says that the strip ends.")
 
     @classmethod
     def parse(cls, fields: Mapping[str, Any]) -> Self:

@@ -34,6 +34,12 @@ class Refusal(Exception):
         self.reason = reason
         self.reported = False  # to the sinks
 
+    def bare(self) -> "Refusal":
+        """The same, without the tracebacks that it has gathered."""
+        bare = Refusal(self.reason, str(self))
+        bare.reported = self.reported
+        return bare
+
     @classmethod
     def of(cls, error: Exception) -> "Refusal":
         if isinstance(error, Refusal):

@@ -3,6 +3,7 @@
 import asyncio
 from http import HTTPStatus
 from importlib.metadata import version
+from urllib.parse import unquote_to_bytes
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -17,13 +18,14 @@ from coilsight.recipes.settings import describe
 from coilsight_service.core.access import Access
 from coilsight_service.core.catalog import Listing
 from coilsight_service.core.pipeline import Pipeline
-from coilsight_service.core.refusals import Refusal
+from coilsight_service.core.refusals import Reason, Refusal
 from coilsight_service.http import problems
 from coilsight_service.http.coils import coil_routes
 from coilsight_service.http.console import FILES, console_routes
 from coilsight_service.http.inspect import inspect_routes
 from coilsight_service.http.problems import problem, refused
-from coilsight_service.storage.store import StoreError
+from coilsight_service.line.coils import NoSuchCoilError
+from coilsight_service.storage.database import StoreError
 
 OPEN_PATHS = ("/health/live", "/health/ready", "/metrics", *FILES)
 
@@ -57,6 +59,14 @@ class Recipes(BaseModel):
         return cls(recipes=recipes, errors=listing.errors)
 
 
+def _check_utf_8(scope: Scope) -> None:
+    """Starlette puts one and the same sign for any other byte, which would make one coil of two."""
+    try:
+        unquote_to_bytes(scope["raw_path"] + b"?" + scope["query_string"]).decode()
+    except UnicodeDecodeError:
+        raise Refusal(Reason.BAD_INPUT, "the URL holds text that is not UTF-8: percent-encode it as UTF-8") from None
+
+
 def rest_app(pipeline: Pipeline, access: Access) -> ASGIApp:
     app = FastAPI(
         title="Coilsight",
@@ -67,7 +77,7 @@ def rest_app(pipeline: Pipeline, access: Access) -> ASGIApp:
             for status in ("4XX", "5XX")
         },
     )
-    for routes in (inspect_routes(pipeline), coil_routes(pipeline.recorder), console_routes(pipeline)):
+    for routes in (inspect_routes(pipeline), coil_routes(pipeline), console_routes(pipeline)):
         app.include_router(routes)
 
     @app.get("/v1/recipes")
@@ -116,10 +126,19 @@ def rest_app(pipeline: Pipeline, access: Access) -> ASGIApp:
     async def store_failed(_: Request, error: StoreError) -> Response:
         return problem(HTTPStatus.SERVICE_UNAVAILABLE, str(error))
 
+    @app.exception_handler(NoSuchCoilError)
+    async def no_such_coil(_: Request, error: NoSuchCoilError) -> Response:
+        return problem(HTTPStatus.NOT_FOUND, str(error))
+
+    @app.exception_handler(Refusal)
+    async def refusal(_: Request, error: Refusal) -> Response:
+        return refused(error)
+
     async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
         try:
             if scope["path"] not in OPEN_PATHS:
                 access.check_http(Headers(scope=scope))
+                _check_utf_8(scope)
         except Refusal as refusal:
             await refused(pipeline.refuse(refusal))(scope, receive, send)
         else:

@@ -57,7 +57,7 @@ def console_routes(pipeline: Pipeline) -> APIRouter:
                 "depth": pipeline.admission.capacity - pipeline.admission.free,
                 "capacity": pipeline.admission.capacity,
             },
-            "store_error": pipeline.recorder.error,
+            "store_error": pipeline.coils.recorder.error,
             "cameras": [
                 {"camera": name, "repeats": camera.repeats, **camera.health()}
                 for name, camera in sorted(pipeline.cameras.snapshot().items())

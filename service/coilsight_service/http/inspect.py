@@ -1,8 +1,6 @@
 """POST /v1/inspect."""
 
-import asyncio
 import time
-from collections.abc import Hashable
 from typing import Any, get_type_hints
 
 from fastapi import APIRouter, Request, Response
@@ -12,13 +10,14 @@ from pydantic_core import to_json
 from coilsight.frames.frame import Origin, origin_of
 from coilsight.frames.pixels import Pixels
 from coilsight.inspection.result import REPLY_FIELDS, Result
+from coilsight_service.core.admission import PLACE_SIZE
 from coilsight_service.core.pipeline import Pipeline
 from coilsight_service.core.query import Query
-from coilsight_service.core.refusals import Reason, Refusal
 from coilsight_service.http.console import preview
 from coilsight_service.http.problems import refused
-from coilsight_service.http.uploads import read_upload
+from coilsight_service.http.uploads import Uploads
 
+UPLOAD_QUEUES = 2  # uploads under way may hold this many times what the queue does
 BINARY = {"type": "string", "format": "binary"}
 
 
@@ -53,17 +52,7 @@ def described_request() -> dict[str, Any]:
 def inspect_routes(pipeline: Pipeline) -> APIRouter:
     router = APIRouter()
     latency = pipeline.metrics.request_seconds.labels("rest")
-
-    async def receive(request: Request, client: Hashable) -> bytes:
-        """An upload holds its place in the queue, so that a full queue refuses a frame before reading it."""
-        ticket = pipeline.admission.take(client, int(request.headers.get("content-length", 0)))
-        try:
-            async with asyncio.timeout(pipeline.settings.deadline_ms / 1000):
-                return await read_upload(request, pipeline.settings.max_body_bytes)
-        except TimeoutError as error:
-            raise Refusal(Reason.SLOW_UPLOAD, "the upload took longer than the server's deadline") from error
-        finally:
-            pipeline.admission.give_back(ticket)
+    uploads = Uploads(pipeline.settings.max_body_bytes, UPLOAD_QUEUES * pipeline.settings.queue_size * PLACE_SIZE)
 
     async def answer(request: Request, *, pictures: bool) -> Response:
         def encode(pixels: Pixels, result: Result) -> bytes:
@@ -73,7 +62,9 @@ def inspect_routes(pipeline: Pipeline) -> APIRouter:
         try:
             query = Query.parse(request.query_params)
             client = request.client and request.client.host, query.camera
-            data = await receive(request, client)
+            pipeline.check_room(client)
+            async with pipeline.uploading() as limit:
+                data = await uploads.read(request, limit)
             arrived = time.monotonic()
             body = await (await pipeline.accept(query, data, client, encode, with_map=pictures))
         except Exception as error:

@@ -1,37 +1,79 @@
-"""The stretches of a coil that a camera did not inspect."""
+"""The parts of a rectangle of strip that no inspected box covers.
+
+A box is [from, to] along the strip in metres, then [from, to] across it in millimetres.
+"""
+
+from collections.abc import Iterable, Mapping
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
 
-JITTER = 0.02  # of a frame's length: the encoder's, not a gap
+Boxes = NDArray[np.float64]
+Hole = tuple[float, float, float, float, str]  # a box, and why it is not covered
+
+UNITS = np.array([1e6, 1e6, 100, 100])  # whole numbers of these keep rounding from opening gaps between boxes
+MISSED = "missed"
 
 
-def find_gaps(stretches: NDArray[np.float64], coil_length_m: float | None) -> list[tuple[float, float, str]]:
-    """(from, to, "missed" or "undecided"), from rows of (position, length, whether undecided).
+def _joined(boxes: NDArray[np.int64], slack: int) -> NDArray[np.int64]:
+    """Boxes that are alike across, and follow each other within `slack`, become one."""
+    if not len(boxes):
+        return boxes
+    boxes = boxes[np.lexsort((boxes[:, 0], boxes[:, 3], boxes[:, 2]))]
+    other = np.append(True, (boxes[1:, 2:] != boxes[:-1, 2:]).any(1))
+    # Each group is moved beyond the one before it, so that one running maximum serves all.
+    shift = np.cumsum(other) * (boxes[:, 1].max() - boxes[:, 0].min() + slack + 1)
+    reached = np.maximum.accumulate(boxes[:, 1] + shift)
+    firsts = np.flatnonzero(np.append(True, boxes[1:, 0] + shift[1:] > reached[:-1] + slack))
+    joined = boxes[firsts]
+    joined[:, 1] = np.maximum.reduceat(boxes[:, 1], firsts)
+    return joined
 
-    A frame's length is NaN when its recipe has no scale, and is then taken as the usual step between positions.
-    """
-    starts, lengths, undecided = stretches[np.argsort(stretches[:, 0])].T
-    if np.isnan(lengths).any():
-        step = np.quantile(np.diff(starts), 0.5, method="lower") if len(starts) > 1 else 0.0
-        lengths = np.where(np.isnan(lengths), step, lengths)
-    stops = starts + lengths
-    slack = max(JITTER * float(np.median(lengths)) if len(lengths) else 0.0, 1e-6)
 
-    # Cut the coil at every frame's ends, and ask of each piece who covers it.
-    cuts = np.unique(np.concatenate([starts, stops, [0.0, coil_length_m or 0.0]]))
+def _holes_along(layers: list[NDArray[np.int64]], length: int, slack: int) -> Iterable[tuple[int, int, int]]:
+    """(from, to, the first layer that covers it), for all that layer 0 does not cover."""
+    spans = [_joined(layer * np.array([1, 1, 0, 0], np.int64), slack)[:, :2] for layer in layers]
+    cuts = np.unique(np.concatenate([[0, length], *(span.ravel() for span in spans)]))
+    covering = np.full(len(cuts) - 1, len(layers))
+    for number, span in reversed(list(enumerate(spans))):
+        covering[np.searchsorted(span.ravel(), cuts[:-1], "right") % 2 == 1] = number
+    firsts = np.flatnonzero(np.diff(covering, prepend=-1))
+    froms, tos = cuts[firsts], np.append(cuts[firsts[1:]], length)
+    kept = (covering[firsts] > 0) & ((tos - froms > slack) | (len(firsts) == 1))
+    return zip(froms[kept].tolist(), tos[kept].tolist(), covering[firsts][kept].tolist(), strict=True)
 
-    def covered(some: NDArray[np.bool_]) -> NDArray[np.bool_]:
-        begun, ended = (np.searchsorted(np.sort(ends[some]), cuts[:-1], "right") for ends in (starts, stops))
-        return np.greater(begun, ended)
 
-    inspected, seen = covered(undecided == 0), covered(undecided == 1)
-    gaps: list[tuple[float, float, str]] = []
-    for why, pieces in (("missed", ~inspected & ~seen), ("undecided", ~inspected & seen)):
-        froms, tos = cuts[np.flatnonzero(np.diff(pieces, prepend=False, append=False))].reshape(-1, 2).T
-        if why == "undecided" and len(froms):
-            apart = froms[1:] - tos[:-1] > slack
-            froms, tos = froms[np.append(True, apart)], tos[np.append(apart, True)]
-        wide = tos - froms > slack
-        gaps += [(round(a, 6), round(b, 6), why) for a, b in zip(froms[wide].tolist(), tos[wide].tolist(), strict=True)]
-    return sorted(gaps)
+def find_gaps(
+    inspected: Boxes,
+    doubtful: Mapping[str, Boxes],
+    length_m: float,
+    across: tuple[float, float],
+    slack_m: float,
+    borders: Iterable[float] = (),
+) -> list[Hole]:
+    """`doubtful` gives the reasons for gaps other than `missed`. No gap runs across any of the `borders`."""
+    low, high = np.rint(np.array([[0, 0, across[0], across[0]], [length_m, length_m, across[1], across[1]]]) * UNITS)
+    if (low >= high).any():
+        return []
+    slack, layers = round(slack_m * UNITS[0]), []
+    for boxes in (inspected, *doubtful.values()):
+        whole = np.clip(np.rint(boxes * UNITS), low, high).astype(np.int64)
+        layers.append(_joined(whole[(whole[:, 0] < whole[:, 1]) & (whole[:, 2] < whole[:, 3])], slack))
+    walls = {int(np.clip(round(border * UNITS[2]), low[2], high[2])) for border in (*across, *borders)}
+    cuts = np.unique(np.concatenate([list(walls), *(layer[:, 2:].ravel() for layer in layers)])).tolist()
+
+    # The strip is cut into ribbons that every box either spans or misses. A gap goes on through those that share it.
+    found: list[list[int]] = []
+    growing: dict[tuple[int, int, int], list[int]] = {}
+    for left, right in pairwise(cuts):
+        here = [layer[(layer[:, 2] <= left) & (layer[:, 3] >= right)] for layer in layers]
+        before, growing = {} if left in walls else growing, {}
+        for hole in _holes_along(here, int(high[0]), slack):
+            if hole not in before:
+                found.append([*hole[:2], left, right, hole[2]])
+            growing[hole] = before.get(hole) or found[-1]
+            growing[hole][3] = right
+    reasons = ["", *doubtful, MISSED]
+    along, side = UNITS[1:3].tolist()
+    return sorted((a / along, b / along, c / side, d / side, reasons[why]) for a, b, c, d, why in found)

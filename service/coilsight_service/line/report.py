@@ -1,154 +1,131 @@
-"""A coil as a whole: its defects, its gaps, and what repeats."""
+"""Puts together the report of one run from its rows."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import fields
 from typing import Any
 
 import numpy as np
+import sqlalchemy as sql
 
-from coilsight_service.line.gaps import find_gaps
-from coilsight_service.line.merging import merge, with_fade
-from coilsight_service.line.periods import find_periods
-from coilsight_service.storage.store import CoilStore
-from coilsight_service.storage.tables import NO_PASS
+from coilsight_service.line.coil import Coil, CoilDefect, CoilRun, Fault, Gap, RecipeVersion, Repeat, Track
+from coilsight_service.line.config import Line
+from coilsight_service.line.coverage import Expected, View, cover, frame_lengths_m, is_wider_than_declared
+from coilsight_service.line.gaps import MISSED
+from coilsight_service.line.joining import join
+from coilsight_service.line.placing import place
+from coilsight_service.storage.reading import Frames, Parts, read_frames, read_parts, read_tracks
+from coilsight_service.storage.runs import Run, runs_of
 
-
-@dataclass
-class Run:
-    pass_no: int | None
-    side: str | None
-
-
-@dataclass
-class Track(Run):
-    camera: str | None
-    frames: int
-    from_mm: float | None
-    to_mm: float | None
-    to_m: float | None
+Sides = dict[str | None, list[View]]
+MESSAGES = {
+    "stuck": "the encoder is stuck: different strip was given the position {:g} m. Its defects are all listed there",
+    "reset": "the encoder was reset: positions from {:g} to {:g} m were given twice, so later ones are wrong too",
+}
+WIDER = "strip runs on beyond its declared edge, and cameras there were left out: check width_mm and centre_mm"
 
 
-@dataclass
-class Gap(Run):
-    camera: str | None
-    from_m: float
-    to_m: float
-    reason: str
+def summary(run: Run) -> CoilRun:
+    return CoilRun(**{field.name: run[field.name] for field in fields(CoilRun)})
 
 
-@dataclass
-class CoilDefect(Run):
-    """`camera`, `frame_id`, `score` and `crop` are those of its worst part."""
-
-    position_m: float | None
-    offset_mm: float | None
-    length_mm: float | None
-    width_mm: float | None
-    area_mm2: float | None
-    area_px: int
-    parts: int
-    camera: str | None
-    frame_id: str | None
-    score: float
-    crop: str | None
-    period_m: float | None = None
+def views_of(frames: Frames, tracks: Sequence[sql.Row[Any]]) -> Sides:
+    cameras = defaultdict(list)
+    for track in sorted(tracks, key=lambda track: (track.side or "", track.camera or "")):
+        cameras[track.side, track.camera].append(track.track)
+    sides: Sides = defaultdict(list)
+    for (side, camera), numbers in cameras.items():
+        if len(own := frames[np.flatnonzero(np.isin(frames.track, numbers))]):
+            sides[side].append(View(camera, own, place(own, named=camera is not None)))
+    return sides
 
 
-@dataclass
-class Repeat(Run):
-    period_m: float
-    roll_diameter_mm: float
-    offset_mm: float
-    count: int
-    from_m: float
-    to_m: float
-
-
-@dataclass
-class Coil:
-    coil_id: str
-    frames: int
-    length_m: float | None
-    tracks: list[Track]
-    defects: list[CoilDefect]
-    gaps: list[Gap]
-    repeats: list[Repeat]
-
-
-def run_of(row: Any) -> tuple[int | None, str | None]:
-    return None if row.pass_no == NO_PASS else row.pass_no, row.side or None
-
-
-def read_coil(store: CoilStore, coil_id: str) -> Coil | None:
-    lengths, rows = store.lengths(coil_id), store.tracks(coil_id)
-    if not (lengths or rows):
-        return None
-    coil = Coil(coil_id, sum(row.frames for row in rows), max(lengths.values(), default=None), [], [], [], [])
-    for row in rows:
-        stretches = (
-            np.array(list(zip(*store.stretches(coil_id, row.pass_no, row.side, row.camera), strict=True)), float)
-            .reshape(3, -1)
-            .T
-        )
-        track = *run_of(row), row.camera or None
-        to_m = float(np.nansum(stretches[:, :2], 1).max()) if len(stretches) else None
-        coil.tracks.append(Track(*track, row.frames, row.from_mm, row.to_mm, to_m))
-        coil.gaps += [Gap(*track, *gap) for gap in find_gaps(stretches, lengths.get(row.pass_no, lengths.get(NO_PASS)))]
-    for pass_no, length_m in lengths.items():
-        if not any(pass_no in (NO_PASS, row.pass_no) for row in rows):
-            coil.gaps.append(Gap(None if pass_no == NO_PASS else pass_no, None, None, 0.0, length_m, "missed"))
-
-    runs = defaultdict(list)
-    for part in store.defects(coil_id):
-        runs[part[:2]].append(part)
-    for parts in runs.values():
-        defects, repeats = _join(parts)
+def read_coil(connection: sql.Connection, run: Run) -> Coil:
+    tracks, pass_no = read_tracks(connection, run["id"]), run["pass_no"]
+    sides, parts = views_of(read_frames(connection, run["id"]), tracks), read_parts(connection, run["id"])
+    line = Line.model_validate_json(run["line"]) if run["line"] else Line()
+    coil = Coil(
+        **vars(summary(run)),
+        runs=[summary(one) for one in runs_of(connection, run["coil_id"])],
+        recipes=sorted({RecipeVersion(track.recipe, track.recipe_version) for track in tracks}),
+        coverage={},
+        tracks=[_track(pass_no, side, view) for side, views in sides.items() for view in views],
+        defects=[],
+        gaps=[],
+        faults=[],
+        repeats=[],
+    )
+    # A last frame may overhang the coil's end. Frames that begin beyond it show that the coil was longer.
+    last_starts = [_extreme(np.nanmax, view.frames.last_m) or 0 for views in sides.values() for view in views]
+    reached = max((track.to_m or 0 for track in coil.tracks), default=0)
+    length = max(run["length_m"], *last_starts, 0) if run["length_m"] else max(reached, 0)
+    for side in dict.fromkeys([*sides, *(camera.side for camera in line.cameras)]):
+        views = sides.get(side, [])
+        expected = Expected(length, run["width_mm"], line.strip_mm(run["width_mm"]), _silent(line, side, coil.tracks))
+        coil.coverage[side or ""], gaps = cover(pass_no, side, views, expected)
+        coil.gaps += gaps
+        coil.faults += _faults(pass_no, side, views, length)
+        defects, repeats = defects_of(pass_no, side, views, parts)
         coil.defects += defects
         coil.repeats += repeats
+    if not coil.coverage and length:
+        coil.gaps.append(Gap(pass_no, None, None, 0.0, length, None, None, MISSED))
     return coil
 
 
-def _join(parts: Sequence[Any]) -> tuple[list[CoilDefect], list[Repeat]]:
-    """Of one side in one pass, in order along the coil."""
-    run, columns = run_of(parts[0]), dict(zip(parts[0]._fields, zip(*parts, strict=True), strict=True))
-    position, offset, length, width, area, area_px, score = (
-        np.array(columns[name], float)
-        for name in ("position_m", "offset_mm", "length_mm", "width_mm", "area_mm2", "area_px", "score")
-    )
-    labels = merge(with_fade(np.stack([1000 * position, 1000 * position + length, offset, offset + width], 1)))
-    order = np.lexsort((-score, labels))
-    starts = np.flatnonzero(np.diff(labels[order], prepend=-1))
-    counts, worst = np.diff(starts, append=len(order)), order[starts]
-    first, left = (np.minimum.reduceat(values[order], starts) for values in (position, offset))
-    spans = [
-        np.where(counts == 1, size[worst], np.maximum.reduceat((start + size)[order], starts) - least)
-        for start, size, least in ((1000 * position, length, 1000 * first), (offset, width, left))
-    ]
-    measures = np.stack([first, left, *spans, np.add.reduceat(area[order], starts)], 1).round(6)
-    known = np.where(np.isnan(measures), np.array(None), measures).tolist()
-    pixels = np.add.reduceat(area_px[order], starts).astype(int).tolist()
-    defects = [
-        CoilDefect(
-            *run,
-            *numbers,
-            area_sum,
-            count,
-            columns["camera"][at] or None,
-            columns["frame_id"][at],
-            columns["score"][at],
-            columns["crop"][at],
-        )  # type: ignore[call-arg]
-        for numbers, area_sum, count, at in zip(known, pixels, counts.tolist(), worst.tolist(), strict=True)
+def read_defects(connection: sql.Connection, run: Run) -> list[CoilDefect]:
+    sides = views_of(read_frames(connection, run["id"]), read_tracks(connection, run["id"]))
+    parts = read_parts(connection, run["id"])
+    return [one for side, views in sides.items() for one in defects_of(run["pass_no"], side, views, parts)[0]]
+
+
+def _extreme(pick: Any, values: np.ndarray) -> float | None:
+    return None if np.isnan(values).all() else round(float(pick(values)), 6)
+
+
+def _track(pass_no: int | None, side: str | None, view: View) -> Track:
+    frames = view.frames
+    across = _extreme(np.nanmin, frames.from_mm), _extreme(np.nanmax, frames.to_mm)
+    to_m = _extreme(np.nanmax, frames.last_m + frame_lengths_m(frames))
+    return Track(pass_no, side, view.camera, int(frames.frames.sum()), *across, to_m)
+
+
+def _silent(line: Line, side: str | None, tracks: Sequence[Track]) -> list[tuple[str, float, float | None]]:
+    """The line file does not say how wide a view is. It is taken to be like the others, or to reach the next camera."""
+    heard = {track.camera for track in tracks if track.side == side}
+    widths = [one.to_mm - one.from_mm for one in tracks if one.from_mm is not None and one.to_mm is not None]
+    cameras = sorted((camera for camera in line.cameras if camera.side == side), key=lambda camera: camera.offset_mm)
+    following = [camera.offset_mm for camera in cameras[1:]]
+    return [
+        (camera.name, camera.offset_mm, camera.offset_mm + float(np.median(widths)) if widths else far)
+        for camera, far in zip(cameras, [*following, None], strict=False)
+        if camera.name not in heard
     ]
 
-    along, across, repeats = first + spans[0] / 2000, left + spans[1] / 2, []
-    for period, members in find_periods(along, across):
-        for member in members:
-            defects[member].period_m = round(period, 4)
-        lane, reach = (
-            round(float(np.median(across[members])), 1),
-            (float(along[members].min()), float(along[members].max())),
-        )
-        repeats.append(Repeat(*run, round(period, 4), round(1000 * period / np.pi, 1), lane, len(members), *reach))
-    return [defects[at] for at in np.argsort(first, kind="stable")], repeats
+
+def _faults(pass_no: int | None, side: str | None, views: Sequence[View], length_m: float) -> Iterator[Fault]:
+    for view in views:
+        for fault in view.placing.faults:
+            message = MESSAGES[fault.kind].format(fault.from_m, fault.to_m)
+            yield Fault(pass_no, side, f"encoder_{fault.kind}", view.camera, fault.from_m, fault.to_m, message)
+    if is_wider_than_declared(views):
+        yield Fault(pass_no, side, "strip_wider", None, 0.0, length_m, WIDER)
+
+
+def defects_of(
+    pass_no: int | None, side: str | None, views: Sequence[View], parts: Parts
+) -> tuple[list[CoilDefect], list[Repeat]]:
+    if not views:
+        return [], []
+    keys = np.concatenate([view.frames.frame for view in views])
+    own = np.isin(parts.frame, keys)
+    if not own.any():
+        return [], []
+    sizes = [len(view.frames) for view in views]
+    cameras = np.repeat(np.array([view.camera for view in views], object), sizes)
+    scenes = np.concatenate([view.placing.scene + at for view, at in zip(views, np.cumsum([0, *sizes]), strict=False)])
+    misplaced = np.concatenate([view.placing.misplaced for view in views])
+    order = np.argsort(keys)
+    rows = order[np.searchsorted(keys, parts.frame[own], sorter=order)]
+    parts = Parts(**{name: column[own] for name, column in vars(parts).items()})
+    return join(pass_no, side, parts, cameras[rows], scenes[rows], misplaced[rows])

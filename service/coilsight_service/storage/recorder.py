@@ -6,8 +6,9 @@ from collections import deque
 
 from coilsight_service.core.metrics import Metrics
 from coilsight_service.core.outcome import Answered, Outcome
+from coilsight_service.storage.database import BadRowError, Database
 from coilsight_service.storage.records import Record
-from coilsight_service.storage.store import CoilStore
+from coilsight_service.storage.writing import CropLimits, write
 
 log = logging.getLogger(__name__)
 
@@ -20,8 +21,9 @@ MAX_RECORDS_A_WRITE = 2000
 class Recorder:
     """While the store fails, frames wait in a bounded backlog. Past it they are dropped, and so show as a gap."""
 
-    def __init__(self, store: CoilStore, metrics: Metrics) -> None:
-        self.store, self._metrics = store, metrics
+    def __init__(self, database: Database, line: str | None, limits: CropLimits, metrics: Metrics) -> None:
+        self._database, self._line, self._limits, self._metrics = database, line, limits, metrics
+        self._losses = 0
         self.error: str | None = None
         self._backlog: deque[Record] = deque()
         self._backlog_kb = 0
@@ -35,7 +37,7 @@ class Recorder:
         """A refused frame leaves no record, and so shows as a gap."""
         if not (isinstance(outcome, Answered) and outcome.result.coil_id):
             return
-        record = Record.of(outcome.plan.frame.pixels, outcome.result, outcome.inspector.scale)
+        record = Record.of(outcome.result.coil_id, outcome)
         with self._counting:
             if self._backlog_kb > MAX_BACKLOG_KB:
                 self._metrics.store_dropped.inc()
@@ -51,7 +53,7 @@ class Recorder:
             try:
                 for at in range(0, max(len(waiting), probe), MAX_RECORDS_A_WRITE):
                     written = waiting[at : at + MAX_RECORDS_A_WRITE]
-                    self.store.write(written)
+                    self._write(written)
                     with self._counting:
                         self._backlog_kb -= sum(self._backlog.popleft().weight for _ in written)
                     self.error = None
@@ -67,10 +69,24 @@ class Recorder:
         self.flush()
         if self._backlog:
             log.error("%d frames were never recorded, and will show as gaps", len(self._backlog))
-        self.store.close()
+
+    def _write(self, records: list[Record]) -> None:
+        """Where the database refuses a row, the records are halved until it is found, and only that one is dropped."""
+        try:
+            with self._database.writing() as connection:
+                write(connection, records, self._line, self._limits)
+        except BadRowError as error:
+            if len(records) > 1:
+                self._write(records[: len(records) // 2])
+                self._write(records[len(records) // 2 :])
+            else:
+                self._metrics.store_dropped.inc()
+                log.error("a frame cannot be recorded, and will show as a gap: %s", error)
+        self._metrics.store_errors.inc(self._database.losses - self._losses)
+        self._losses = self._database.losses
 
     def _work(self) -> None:
-        log.info("recording coils in %s", self.store.location)
+        log.info("recording coils in %s", self._database.location)
         self.flush(probe=True)
         while not self._stop.wait(RETRY_S if self.error else FLUSH_S):
             self.flush(probe=self.error is not None)

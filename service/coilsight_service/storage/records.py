@@ -1,69 +1,142 @@
 """What is kept of one frame: rows for the database, and small pictures of its defects."""
 
 import hashlib
-import time
-import uuid
+import json
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import cv2
 import numpy as np
+import simplejpeg
 
 from coilsight.frames.pixels import Pixels
-from coilsight.inspection.millimetres import Scale
+from coilsight.inspection.inspector import Area, Plan
 from coilsight.inspection.overlay import COLOURS, draw_outline
 from coilsight.inspection.result import Defect, Result, Verdict
-from coilsight_service.storage.tables import NO_PASS
+from coilsight_service.core.outcome import Answered
+from coilsight_service.line import fingerprints
 
 Row = dict[str, Any]
 CROP_PX = 128
 CROPS_A_FRAME = 32
+DEFECT_COLUMNS = "score", "area_px", "position_m", "offset_mm", "length_mm", "width_mm", "area_mm2"
 
 
 @dataclass(frozen=True)
 class Record:
+    coil_id: str
+    pass_no: int | None
+    track: Row
     frame: Row
     defects: list[Row]
     crops: list[Row]
 
     @classmethod
-    def of(cls, pixels: Pixels, result: Result, scale: Scale) -> "Record":
-        unplaced = result.position_m is None
-        key = {
-            "coil_id": result.coil_id,
-            "pass_no": NO_PASS if result.pass_no is None else result.pass_no,
-            "side": result.side or "",
-            "camera": result.camera or "",
-            "place": f"id:{result.frame_id or uuid.uuid4()}"
-            if unplaced
-            else str(round(1e6 * (result.position_m or 0))),
-        }
-        frame = key | {
-            "position_m": result.position_m,
-            "length_m": scale.along and result.height * scale.along / 1000,
-            "from_mm": result.offset_mm,
-            "to_mm": scale.offset_mm(result, result.width),
+    def of(cls, coil_id: str, outcome: Answered) -> "Record":
+        result, plan, pixels = outcome.result, outcome.plan, outcome.plan.frame.pixels
+        track = _track(result.side, result.camera, result.recipe, result.recipe_version)
+        # A frame is one that was sent before only if it has the same place and the same pixels.
+        place = result.frame_id if result.position_m is None else round(1e6 * result.position_m)
+        identity = repr((result.side, result.camera, place, result.offset_mm, fingerprints.pixels_hash(pixels)))
+        key, judged = fingerprints.number(identity.encode()), result.verdict is not Verdict.UNDECIDED
+        frame = {
+            "frame": key,
+            "track": track["track"],
             "verdict": result.verdict.value,
-            "recipe": result.recipe,
-            "recipe_version": result.recipe_version,
+            "frames": 1,
+            "arrived_at": outcome.arrived_at,
+            "position_m": result.position_m,
+            "last_m": result.position_m,
+            "length_m": plan.scale.along and result.height * plan.scale.along / 1000,
+            "from_mm": result.offset_mm,
+            "to_mm": plan.scale.offset_mm(plan.frame, 0 if plan.scale.mirrored else result.width),
+            "picture": outcome.picture,
+            "scene": fingerprints.scene(pixels) if judged and plan.tiles and result.position_m is not None else None,
+            **_strip_columns(plan, judged),
         }
-        defects, crops, now = [], [], time.time()
+        defects, crops = [], []
         for number, defect in enumerate(result.defects):
             crop = None
             if number < CROPS_A_FRAME:
-                crop = hashlib.sha256(repr((key, number)).encode()).hexdigest()[:24]
+                crop = hashlib.sha256(repr((coil_id, identity, defect)).encode()).hexdigest()[:24]
                 crops.append({"crop": crop, "jpeg": _crop(pixels, result, defect)})
-            row = {name: value for name, value in vars(defect).items() if name not in ("x", "y", "width", "height")}
+            row = {name: getattr(defect, name) for name in DEFECT_COLUMNS}
             row["position_m"] = result.position_m if defect.position_m is None else defect.position_m
             defects.append(
-                key | row | {"number": number, "frame_id": result.frame_id, "recorded_at": now, "crop": crop}
+                row | {"frame": key, "frame_id": result.frame_id, "recorded_at": outcome.arrived_at, "crop": crop}
             )
-        return cls(frame, defects, crops)
+        return cls(coil_id, result.pass_no, track, frame, defects, crops)
 
     @property
     def weight(self) -> int:
         """Roughly its memory, in kilobytes."""
         return 1 + len(self.defects) + 5 * len(self.crops)
+
+
+@lru_cache(256)
+def _track(side: str | None, camera: str | None, recipe: str, version: str) -> Row:
+    names = {"side": side, "camera": camera, "recipe": recipe, "recipe_version": version}
+    return names | {"track": fingerprints.number(repr(names).encode())}
+
+
+def _strip_columns(plan: Plan, judged: bool) -> Row:
+    """Where the strip lay, and what was inspected of it."""
+    frame, width = plan.frame, plan.frame.pixels.shape[1]
+    strip_mm, closed, wider = [], [], False
+    declared_mm = (frame.strip_from_mm, frame.strip_to_mm)[:: -1 if plan.scale.mirrored else 1]
+    ends = zip(
+        (plan.strip.left, plan.strip.right), plan.scale.declared_px(frame), declared_mm, plan.margins, strict=True
+    )
+    for end, (side, declared_px, declared, margin) in enumerate(ends):
+        found = side if side and side.explained and side.edge.in_view.all() else None
+        strip_mm.append(
+            declared if margin.declared else plan.scale.offset_mm(frame, found.column(width) if found else None)
+        )
+        seen = plan.strip.seen[-end] if plan.strip.seen else None
+        inward = width if seen is None else width - seen.stop if end else seen.start
+        # Nothing is left to inspect beyond the true edge. Where none is in view, the line's word is taken.
+        closed.append(inward <= found.edge.reach + 1 if found else declared_px is not None and inward <= declared_px)
+        wider |= judged and not side and seen is not None and inward == 0 and margin.no_strip > 0
+    if plan.scale.mirrored:
+        strip_mm.reverse()
+    areas = tuple(plan.areas) if judged else ()
+    limits = (
+        (plan.strip.seen[0].start if closed[0] else None, plan.strip.seen[-1].stop if closed[1] else None)
+        if areas
+        else (None, None)
+    )
+    return {
+        "strip_from_mm": strip_mm[0],
+        "strip_to_mm": strip_mm[1],
+        "wider": wider,
+        "seen": seen_areas(areas, frame.pixels.shape, limits, plan.scale.mirrored),
+    }
+
+
+@lru_cache(256)
+def seen_areas(
+    areas: tuple[Area, ...], shape: tuple[int, ...], ends: tuple[int | None, int | None], mirrored: bool
+) -> str:
+    """What was inspected, as JSON: boxes of [from, to] along and [from, to] across, in shares of the frame.
+
+    `ends` are the columns at which the strip ends. A box that reaches one is open there, which is written as null.
+    So the frames of wandering strip are all alike, and can be folded.
+    """
+    boxes: list[list[float | None]] = []
+    for rows, columns in areas:
+        low, high = (
+            None if at == end else at / shape[1] for at, end in zip((columns.start, columns.stop), ends, strict=True)
+        )
+        if mirrored:
+            low, high = (None if share is None else 1 - share for share in (high, low))
+        box = [rows.start / shape[0], rows.stop / shape[0], low, high]
+        # Neighbouring tiles make one box, or their seam would move with the edge.
+        if boxes and boxes[-1][:2] == box[:2] and boxes[-1][3 - mirrored] == box[2 + mirrored] is not None:
+            boxes[-1][3 - mirrored] = box[3 - mirrored]
+        else:
+            boxes.append(box)
+    return json.dumps(boxes)
 
 
 def _crop(pixels: Pixels, result: Result, defect: Defect) -> bytes:
@@ -74,6 +147,9 @@ def _crop(pixels: Pixels, result: Result, defect: Defect) -> bytes:
     window = np.s_[max(0, y - reach) : y + reach, max(0, x - reach) : x + reach]
     height, width = (max(1, round(side * CROP_PX / max(pixels[window].shape))) for side in pixels[window].shape)
     picture = np.asarray(cv2.cvtColor(cv2.resize(pixels[window], (width, height)), cv2.COLOR_GRAY2BGR), np.uint8)
-    covered = cv2.resize(result.mask[window] * np.uint8(255), (width, height), interpolation=cv2.INTER_AREA)
-    draw_outline(picture, cv2.dilate(covered, np.ones((5, 5), np.uint8)) > 0, COLOURS[Verdict.DEFECT])
-    return bytes(cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, 85])[1])
+    # Scaling the outline takes a fraction of the time that scaling the mask does, and loses no thin defect.
+    contours, _ = cv2.findContours(result.mask[window].view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
+    scale, covered = CROP_PX / max(pixels[window].shape), np.zeros((height, width), np.uint8)
+    cv2.fillPoly(covered, [((contour + 0.5) * scale).astype(np.int32) for contour in contours], 1)
+    draw_outline(picture, cv2.dilate(covered, np.ones((7, 7), np.uint8)) > 0, COLOURS[Verdict.DEFECT])
+    return bytes(simplejpeg.encode_jpeg(picture, quality=85, colorspace="BGR", colorsubsampling="420"))

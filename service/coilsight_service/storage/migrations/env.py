@@ -1,4 +1,4 @@
-"""Alembic runs this on the connection that `CoilStore` hands it."""
+"""Alembic runs this on the connection that `Database` hands it."""
 
 from alembic import context
 

@@ -1,0 +1,87 @@
+"""Replaces an ended run's good frames with one row for each unbroken stretch of them. Its report stays the same."""
+
+import json
+import time
+from collections.abc import Iterator
+
+import numpy as np
+import sqlalchemy as sql
+
+from coilsight.inspection.result import Verdict
+from coilsight_service.line.coverage import JITTER, View, frame_lengths_m
+from coilsight_service.line.report import views_of
+from coilsight_service.storage import tables
+from coilsight_service.storage.database import Database
+from coilsight_service.storage.reading import Frames, read_frames, read_tracks
+from coilsight_service.storage.records import Row
+from coilsight_service.storage.runs import LATE_S, Run
+
+FRAMES_A_WRITE = 4000  # the most in a stretch too. Deleting them holds up the servers' writes for some milliseconds
+PAUSE_S = 0.02  # between writes, in which those get their turn
+
+
+def _stretches(view: View) -> Iterator[Frames]:
+    frames, placing = view.frames, view.placing
+    # A report finds the encoder's faults and frozen pictures from the very frames that show them.
+    if any(fault.kind == "reset" for fault in placing.faults):
+        return
+    stale = np.isin(frames.picture, frames.picture[placing.frozen])
+    plain = np.flatnonzero((frames.verdict == Verdict.OK) & (frames.frames == 1) & ~placing.misplaced & ~stale)
+    if len(plain) < 2:
+        return
+    lengths, frames = frame_lengths_m(frames)[plain], frames[plain]
+    kinds = {seen: number for number, seen in enumerate(set(frames.seen))}
+    unknown = map(np.isnan, (frames.position_m, frames.strip_from_mm, frames.strip_to_mm))
+    sizes = (np.nan_to_num(column, nan=np.inf) for column in (frames.length_m, frames.from_mm, frames.to_mm))
+    alike = [frames.track, frames.wider, np.array([kinds[seen] for seen in frames.seen]), *unknown, *sizes]
+    order = np.lexsort((frames.position_m, *alike))
+    step, length = np.diff(frames.position_m[order]), lengths[order[1:]]
+    broken = np.any([column[order[1:]] != column[order[:-1]] for column in alike], 0) | (step > (1 + JITTER) * length)
+    # Without a scale, a stretch's steps must still tell the length of a frame.
+    broken |= np.isnan(frames.length_m[order[1:]]) & (step < (1 - JITTER) * length)
+    # A frame with unseen rows leaves a gap to the next.
+    broken |= np.array([not all(box[:2] == [0, 1] for box in json.loads(seen)) for seen in kinds])[alike[2][order[1:]]]
+    for rows in np.split(order, np.flatnonzero(broken) + 1):
+        for at in range(0, len(rows) - 1, FRAMES_A_WRITE):
+            yield frames[rows[at : at + FRAMES_A_WRITE]]
+
+
+def _row(stretch: Frames) -> Row:
+    row = {name: column[:1].tolist()[0] for name, column in vars(stretch).items()} | {
+        "frames": len(stretch),
+        "last_m": stretch.last_m[-1].item(),
+        "strip_from_mm": stretch.strip_from_mm.min().item(),
+        "strip_to_mm": stretch.strip_to_mm.max().item(),
+        "wider": bool(stretch.wider[0]),
+        "picture": None,
+        "scene": None,
+        "folded": stretch.frame.astype("<i8").tobytes(),
+    }
+    return {name: None if value != value else value for name, value in row.items()}
+
+
+def fold(database: Database, run: Run) -> float | None:
+    """Returns when it is next due. Each write leaves the run whole, so a fold that is cut short loses nothing."""
+    frames, own = tables.frames, tables.frames.c.run_id == run["id"]
+    with database.reading() as connection:
+        sides = views_of(read_frames(connection, run["id"]), read_tracks(connection, run["id"]))
+    stretches = [stretch for views in sides.values() for view in views for stretch in _stretches(view)]
+    while stretches:
+        batch = [stretches.pop()]
+        size = len(batch[0])
+        while stretches and size + len(stretches[-1]) <= FRAMES_A_WRITE:
+            size += len(stretches[-1])
+            batch.append(stretches.pop())
+        keys = np.concatenate([stretch.frame for stretch in batch]).tolist()
+        unchanged = frames.delete().where(own, frames.c.frame.in_(keys)).filter_by(verdict=Verdict.OK.value, frames=1)
+        with database.writing() as connection:
+            if connection.execute(unchanged).rowcount != len(keys):
+                connection.rollback()
+                return time.time()
+            connection.execute(frames.insert(), [_row(stretch) | {"run_id": run["id"]} for stretch in batch])
+        time.sleep(PAUSE_S)
+    if time.time() < (forget_at := run["ended_at"] + 2 * LATE_S):
+        return float(forget_at)
+    with database.writing() as connection:
+        connection.execute(frames.update().where(own, frames.c.folded.is_not(None)).values(folded=sql.null()))
+    return None
