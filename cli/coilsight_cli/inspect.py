@@ -5,8 +5,8 @@ from typer import Option
 
 from coilsight.errors import InputError
 from coilsight.extras import needs
-from coilsight.frames.folders import find_images
-from coilsight.frames.frame import as_frame
+from coilsight.frames.frame import Frame, printable_path
+from coilsight.frames.listing import find_frames
 from coilsight.inspection.result import Result
 from coilsight_cli import options
 from coilsight_cli.pictures import Pictures
@@ -24,15 +24,16 @@ def inspect(
     bit_depth: options.BitDepth = None,
     threads: options.Threads = None,
 ) -> None:
-    """Inspect image files. Exits 0 when every file was read, whatever the verdicts."""
-    files = find_images(paths)
+    """Inspect image files, or those that a .jsonl file lists. Exits 0 when every file was read, whatever the verdicts."""
+    listed = find_frames(paths)
+    files = [path for path, _ in listed]
     pictures = Pictures(files, masks=masks, maps=maps, overlays=overlays)
     with needs("cpu"):
         from coilsight.inspection.inspector import Inspector
     inspector, failed = Inspector.load(recipe, engine=engine, threads=threads), 0
-    for path in files:
+    for path, origin in listed:
         try:
-            frame = as_frame(path, bit_depth)
+            frame = Frame.read(path, bit_depth=bit_depth, **{"frame_id": printable_path(path.name)} | origin)
         except InputError as error:
             result, pixels, failed = Result(reason=str(error)), None, failed + 1
         else:

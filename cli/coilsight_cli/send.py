@@ -7,9 +7,8 @@ from typer import Option
 
 from coilsight.client.grpc_client import Client, FrameFile
 from coilsight.client.keys import read_key
-from coilsight.frames.folders import find_images
 from coilsight.frames.frame import Frame
-from coilsight.frames.listing import read_listing
+from coilsight.frames.listing import find_frames
 from coilsight_cli import options
 from coilsight_cli.pictures import Pictures
 from coilsight_cli.printing import exit_if_not_inspected, print_result
@@ -32,10 +31,7 @@ def send(
     tls_ca: Annotated[Path | None, Option(help="Use TLS, trusting this certificate.")] = None,
 ) -> None:
     """Stream image files to a server over gRPC, as a camera would. A .jsonl file lists frames with their places."""
-    frames: list[FrameFile] = []
-    for path in paths:
-        listed = read_listing(path) if path.suffix.lower() == ".jsonl" else [(one, {}) for one in find_images([path])]
-        frames += [FrameFile(file, **origin) for file, origin in listed]
+    frames = [FrameFile(file, **origin) for file, origin in find_frames(paths)]
     files = [Path(frame.path) for frame in frames]
     pictures = Pictures(files, overlays=overlays)
 

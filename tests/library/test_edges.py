@@ -1,5 +1,6 @@
 """What is strip, what is background, and what cannot be told. The fixture's pixels are 0.25 mm."""
 
+import os
 import tracemalloc
 
 import numpy as np
@@ -87,6 +88,13 @@ def test_a_band_that_cannot_be_seen_is_not_inspected(marks, band, gain):
     frame[band] = np.minimum(frame[band] * float(gain) if np.isscalar(gain) else frame * gain, 255)
     for sent in (frame, declared(frame)):
         assert marks.inspect(sent).verdict == "undecided"
+
+
+def test_a_shadow_within_the_wander_is_no_edge(marks):
+    for seed in range(8):
+        frame = good_frame(seed, (512, 256))
+        frame[:, :60] = frame[:, :60] * 0.52
+        assert marks.inspect(declared(frame)).verdict == "undecided"
 
 
 def test_darkness_that_does_not_run_the_whole_length_is_a_defect(inspector):
@@ -198,6 +206,32 @@ def test_a_frame_of_any_shape_takes_little_memory(shape):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 40 * frame.size
+
+
+def test_any_frame_and_declaration_gives_a_verdict_and_black_strip_is_never_ok(inspector, tmp_path):
+    rng, surface, inspectors = np.random.default_rng(0), good_frame(0, (200, 400)), []
+    for number, ignored in enumerate(([], [[0, 13]], [[50, 53], [61, 130], [390, 999]])):
+        inspectors.append(
+            Inspector(teach(inspector.recipe, [], tmp_path / str(number), {"ignore_columns": ignored}).recipe)
+        )
+        inspectors[-1].engine = DarkMarks()
+    for _ in range(int(os.environ.get("EDGE_FRAMES", 400))):
+        height, width = rng.choice([1, 7, 9, 33, 128, 200]), rng.choice([1, 15, 17, 40, 129, 400])
+        left, right = rng.uniform(-0.5, 1.1, 2) * width * (rng.random(2) < 0.7)
+        edges = edge_line(rng, height, left), edge_line(rng, height, right)
+        metal = strip_within(edges[0], width) & strip_within(edges[1], width)[:, ::-1]
+        if rng.random() < 0.3:
+            EDGE_DAMAGE[rng.choice(list(EDGE_DAMAGE))](rng, metal, edges[0], rng.uniform(2, 60))
+        pixels = np.where(metal, surface[:height, :width], rng.integers(0, 14, metal.shape, np.uint8))
+        told = np.array([left, right]) + rng.uniform(-30, 30, 2)
+        frame = declared(pixels, *told) if told.sum() < width and rng.random() < 0.8 else Frame(pixels)
+        chosen = rng.integers(3)
+        result = inspectors[chosen].inspect(frame, with_map=True, wander_mm=5)
+        assert 0 <= result.inspected_fraction <= 1
+        assert (result.verdict == "defect") == bool(result.defects)
+        if result.verdict == "ok" and not chosen:
+            first, last = (0, 0) if frame.offset_mm is None else np.maximum(told + 20, 0).astype(int)
+            assert metal[:, first + 8 : max(0, width - last - 8)].all()
 
 
 def test_edges_of_real_strip_are_found_past_their_notches(real_data):

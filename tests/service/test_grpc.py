@@ -100,6 +100,9 @@ def test_no_server_is_an_error_that_names_it():
 def test_health_and_reflection_are_served(server):
     check = health_pb2_grpc.HealthStub(server.channel).Check
     eventually(lambda: check(health_pb2.HealthCheckRequest()).status == health_pb2.HealthCheckResponse.SERVING)
+    watched = health_pb2_grpc.HealthStub(server.channel).Watch(health_pb2.HealthCheckRequest())
+    assert next(watched).status == health_pb2.HealthCheckResponse.SERVING
+    watched.cancel()
     ask = reflection_pb2_grpc.ServerReflectionStub(server.channel).ServerReflectionInfo
     (listing,) = ask(iter([reflection_pb2.ServerReflectionRequest(list_services="")]))
     assert "coilsight.v1.Inspection" in [service.name for service in listing.list_services_response.service]

@@ -19,6 +19,7 @@ from coilsight_training.teaching import teach
 from tests.support import FORMAT_1, eventually, good_frame, server_thread, with_background, with_spot
 
 STEP_M = 0.032
+NO_CAMERAS = "cameras = []"
 LINE = """
 centre_mm = 32
 wander_mm = 4
@@ -188,7 +189,7 @@ def test_two_unnamed_cameras_keep_their_own_defects(plain):
 
 
 def test_a_frozen_picture_that_two_servers_each_saw_once_covers_one_place(tmp_path):
-    with line_server(tmp_path, "") as first, line_server(tmp_path, "") as second:
+    with line_server(tmp_path, NO_CAMERAS) as first, line_server(tmp_path, NO_CAMERAS) as second:
         for number, server in enumerate((first, second)):
             assert send(server, number, good_frame(), coil_id="C", camera="a", offset_mm=0)["verdict"] == "ok"
             coil = report(server)
@@ -262,7 +263,7 @@ def test_folding_changes_no_report_and_a_late_resend_counts_once(tmp_path, url, 
 
 
 def test_crops_are_capped_in_bytes(tmp_path, url):
-    with line_server(tmp_path, "", database=url, keep_crops_mb=0.02) as server:
+    with line_server(tmp_path, NO_CAMERAS, database=url, keep_crops_mb=0.02) as server:
         for number in range(20):
             send(server, 2 * number, with_spot(good_frame(number)), coil_id="C", offset_mm=0)
         kept = [server.http.get(f"/v1/crops/{one['crop']}") for one in report(server)["defects"]]
@@ -275,7 +276,7 @@ def test_one_bad_row_blocks_no_other(tmp_path, url):
         name: "".join(map(chr, range(0x4E00 + at, 0x4F00 + at)))
         for at, name in enumerate(("side", "camera", "frame_id"))
     }
-    with line_server(tmp_path, "", database=url) as server:
+    with line_server(tmp_path, NO_CAMERAS, database=url) as server:
         with server.pipeline.coils.database.writing() as connection:
             connection.exec_driver_sql("CREATE UNIQUE INDEX fussy ON frames (position_m)")
         server.post(with_spot(good_frame()), coil_id=long["side"], **long)
@@ -326,7 +327,7 @@ def test_a_database_of_format_1_migrates_whole(tmp_path, url):
                 }
                 connection.execute(table.insert(), old + more.get(name, []))
     database.close()
-    with line_server(tmp_path, "", database=url) as server:
+    with line_server(tmp_path, NO_CAMERAS, database=url) as server:
         first, second = report(server, "A-1", pass_no=1), report(server, "A-1")
         assert (first["frames"], boxes(first)) == (3, [(2, 3, 0, 32, "1", "missed"), (4, 5, 0, 32, "1", "missed")])
         (defect,) = first["defects"]
@@ -342,6 +343,7 @@ def test_a_database_of_format_1_migrates_whole(tmp_path, url):
     ("text", "named"),
     [
         ("center_mm = 1", "center_mm: unknown name"),
+        ("", "is empty"),
         ("wander_mm = -1", "wander_mm"),
         ('centre_mm = "1,5"', "centre_mm"),
         ('cameras = [{name = "a", side = "top"}]', "cameras.0.offset_mm"),

@@ -17,7 +17,8 @@ from coilsight.errors import InputError
 from coilsight.frames.frame import Frame
 from coilsight.frames.pixels import Pixels
 from coilsight.inspection.exposure import BRIGHTNESS_MARGIN, Exposure, ExposureRange
-from coilsight.inspection.strip import Margin, Strip, Surroundings, find_strip
+from coilsight.inspection.straightening import Strip
+from coilsight.inspection.strip import Margin, Surroundings, find_strip
 from coilsight.inspection.tiling import OVERLAP_PX, Tiling, cells
 from coilsight_training.calibration import background
 from coilsight_training.progress import track

@@ -65,9 +65,12 @@ def _teach_precision(
     rows_before = len(engine.bank)
     for path in track(paths, f"Teaching ({precision})") if paths else ():
         plan = inspector.plan(Frame.read(path, bit_depth=bit_depth))
-        if plan.objections:
-            reason = plan.objections[0].reason
-            raise InputError(f"{path} cannot be taught, since {reason}. For new conditions, fit a new recipe")
+        # Darkness beside the strip is no obstacle: the line may have declared it, and only the lit part is taught.
+        obstacles = [one.reason for one in plan.objections if one not in plan.strip.objections or not plan.tiles]
+        if obstacles:
+            raise InputError(f"{path} cannot be taught, since {obstacles[0]}. For new conditions, fit a new recipe")
+        if plan.strip.torn:
+            raise InputError(f"{path} cannot be taught, since its edge is torn: see --edge-depth-px")
         if not all(_teach_tile(engine, recipe.manifest, tile, threshold) for tile in plan.tiles):
             raise InputError(f"{path} would still alarm: fit a new recipe with it among the good frames")
     reference = recipe.arrays(REFERENCE, precision)

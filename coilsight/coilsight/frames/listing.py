@@ -1,10 +1,12 @@
 """A list of image files with their places on a coil: one JSON object a line."""
 
 import json
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from coilsight.errors import InputError
+from coilsight.frames.folders import find_images
 from coilsight.frames.frame import ORIGIN_FIELDS, read_file
 from coilsight.v1.inspection_pb2 import InspectRequest
 
@@ -43,3 +45,11 @@ def read_listing(listing: Path) -> list[tuple[Path, dict[str, Any]]]:
     if not entries:
         raise InputError(f"{listing} lists no frames")
     return entries
+
+
+def find_frames(paths: Iterable[Path]) -> list[tuple[Path, dict[str, Any]]]:
+    """The images among files, folders and listings, each with what its listing says of it."""
+    found = []
+    for path in paths:
+        found += read_listing(path) if path.suffix.lower() == ".jsonl" else [(one, {}) for one in find_images([path])]
+    return found

@@ -1,5 +1,7 @@
 """Finds bands of a frame in which the strip cannot be seen: under a dead lamp, in a shadow, or blinded."""
 
+from typing import NamedTuple
+
 import cv2
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +17,7 @@ LIT_SHARE = 0.6  # of the same: a dark band's soft border reaches to here
 MAX_BORDER_PX = 192  # and no further than this
 MARGIN_PX = 4  # left out beside any band, for the lens's blur
 SHADOW_CONTRAST = 1.5  # a crystal of zinc can be 1.4 times as bright as its neighbour
+FAINT_CONTRAST = 2.3
 SHADOW_BANDS = 0.85  # the share of a frame's length that must show it: a defect may hide its border in the rest
 SHADOW_SPREAD_PX = 1  # a shadow falls on the same columns all along, and a stain does not
 
@@ -48,20 +51,25 @@ def unseen(bands: Pixels, floor: float) -> NDArray[np.bool_]:
     return _spread(blind, cv2.MORPH_DILATE, 2 * MARGIN_PX)
 
 
-def shadow_px(bands: Pixels, usual: float) -> int:
-    """How far a sharp shadow reaches in from the left border, or 0. `usual` is the good frames' brightness."""
+class Shadow(NamedTuple):
+    reach: int = 0
+    faint: bool = False  # too faint to be background, though some rows of uneven strip may look like an edge
+
+
+def find_shadow(bands: Pixels, usual: float) -> Shadow:
+    """A sharp one from the left border. `usual` is the good frames' brightness."""
     levels = without_lines(bands.mean(0, np.float32, keepdims=True))[0]
     if len(levels) <= 4 * STEP_PX or levels[0] * SHADOW_CONTRAST > levels.max():
-        return 0
+        return Shadow()
     steps = levels[2 * STEP_PX :] / levels[: -2 * STEP_PX]
     at = int(steps.argmax()) + STEP_PX
     shade, light = float(np.median(levels[:at])), float(np.median(levels[at : at + BODY_PX]))
     # The brighter part may as well be a bright band on good strip, and then the darker one is as bright as ever.
     if steps.max() < SHADOW_CONTRAST or shade * SHADOW_CONTRAST**0.5 > min(light, usual):
-        return 0
+        return Shadow()
     start = max(0, at - 2 * STEP_PX)
     rises = np.diff(np.log1p(cv2.blur(bands[:, start : at + 2 * STEP_PX].astype(np.float32), (3, 1))))
     borders = rises.argmax(1)
     if np.quantile(np.abs(borders - np.median(borders)), SHADOW_BANDS) > SHADOW_SPREAD_PX:
-        return 0
-    return start + int(np.median(borders)) + STEP_PX
+        return Shadow()
+    return Shadow(start + int(np.median(borders)) + STEP_PX, light < FAINT_CONTRAST * shade)

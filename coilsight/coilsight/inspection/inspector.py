@@ -22,7 +22,8 @@ from coilsight.inspection.defects import Findings, outline
 from coilsight.inspection.exposure import BRIGHTNESS_MARGIN, Exposure
 from coilsight.inspection.millimetres import Scale
 from coilsight.inspection.result import THRESHOLD, Result, Verdict
-from coilsight.inspection.strip import Margin, Strip, Surroundings, find_strip
+from coilsight.inspection.straightening import Strip
+from coilsight.inspection.strip import Margin, Surroundings, find_strip
 from coilsight.inspection.tiling import MAP_STRIDE, SPOT_STRIDE, Map, Tiling
 from coilsight.recipes.recipe import Recipe
 

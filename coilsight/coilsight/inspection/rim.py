@@ -80,7 +80,7 @@ class Warp:
         line, scales = self.line[::stride, None], self._scales()[::stride, None]
 
         def cell(column: np.ndarray | int) -> np.ndarray:
-            return np.clip((column + overhang) // stride, 0, turned.shape[1] - 1).astype(int)
+            return np.asarray(np.clip((column + overhang) // stride, 0, turned.shape[1] - 1), int)
 
         moved = np.arange(int(cell(min(self.start, int(self.line.min())))), int(cell(self.stop - 1)) + 1)
         middles, rows = ((moved + 0.5) * stride - overhang).astype(np.float32), np.arange(len(turned))[:, None]

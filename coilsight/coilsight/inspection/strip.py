@@ -16,21 +16,18 @@ from coilsight.frames.pixels import Pixels
 from coilsight.inspection import darkness
 from coilsight.inspection.decision import Objection
 from coilsight.inspection.edges import (
+    CONTRAST,
     MAX_BANDS,
     MIN_ROWS,
-    NOISE_FLOOR,
     STEP_PX,
-    Edge,
-    Floats,
     bands_of,
     find_edge,
     tears,
+    without_lines,
 )
 from coilsight.inspection.exposure import ROWS_SAMPLED, SATURATED_LEVEL
-from coilsight.inspection.rim import Warp, rim_of
-from coilsight.inspection.tiling import SPOT_STRIDE, Map, cells
+from coilsight.inspection.straightening import Side, Strip, straightened
 
-MIN_SLIVER_PX = 6  # less strip than this inside the edge is judged by its outline alone
 EVEN_LIGHT = 1.4  # a frame whose columns differ by less than this factor has neither an edge nor a shadow
 HOW_TO_DECLARE = (
     "check the lamp. If the strip ends there, declare it: give the recipe its mm_per_px_across, and send offset_mm "
@@ -58,57 +55,6 @@ class Surroundings:
     usual: float = 0  # its usual brightness
 
 
-@dataclass(frozen=True)
-class Side:
-    """An edge that was found."""
-
-    edge: Edge
-    way: int  # 1 for a left edge and -1 for a right one: the step that turns the frame as `edge` has it
-    explained: bool  # whether what lies beyond it is known to be background
-    tears: Floats | None  # see edges.tears. The border of unexplained darkness may have any shape
-
-    def column(self, width: int) -> float:
-        return self.edge.column if self.way == 1 else round(width - self.edge.column, 1)
-
-
-@dataclass(frozen=True)
-class Strip:
-    pixels: Pixels  # what the networks are shown
-    rows: tuple[range, ...]  # those to show, each starting on the lattice of spots
-    columns: tuple[range, ...]
-    seen: tuple[range, ...]  # the frame's columns that those stand for
-    warps: tuple[Warp, ...] = ()
-    left: Side | None = None  # None where the strip runs out of the frame
-    right: Side | None = None
-    objections: tuple[Objection, ...] = ()
-    beside: bool = False  # whether the line says that the frame need show no strip, and it shows none
-
-    @property
-    def sides(self) -> list[Side]:
-        return [side for side in (self.left, self.right) if side]
-
-    @property
-    def torn(self) -> bool:
-        return any(side.tears is not None for side in self.sides)
-
-    def in_frame(self, values: Map, stride: int, level: float) -> Map:
-        """The networks' spots or map, moved back to the frame's own columns, and raised over `level` on tears.
-
-        So a tear is outlined like any other defect.
-        """
-        if not (self.warps or self.torn):
-            return values
-        values, width = values.copy(), self.pixels.shape[1]
-        for warp in self.warps:
-            warp.undo(values, stride, width)
-        for side in self.sides:
-            if side.tears is not None:
-                rows, columns = np.nonzero(side.tears)
-                across = columns + side.edge.first if side.way == 1 else width - 1 - columns - side.edge.first
-                np.maximum.at(values, (rows // stride, across // stride), level * side.tears[rows, columns])
-        return values
-
-
 def find_strip(pixels: Pixels, margins: tuple[Margin, Margin], known: Surroundings) -> Strip:
     height, width = pixels.shape
     if max(margin.no_strip for margin in margins) >= width:
@@ -123,20 +69,21 @@ def find_strip(pixels: Pixels, margins: tuple[Margin, Margin], known: Surroundin
     for start, stop in known.ignored:
         wanted[start:stop] = False
     if small or not wanted.any():
-        return _straightened(pixels, np.ones(height, bool), wanted, [None, None], [], known)
+        return straightened(pixels, np.ones(height, bool), wanted, [None, None], [], known.edge_depth_px)
     bands = bands_of(pixels)
-    sides = [_side(pixels, bands, wanted, way, margin, known) for way, margin in zip((1, -1), margins, strict=True)]
+    unlit, sides = np.zeros(width, bool), []
+    for way, margin in zip((1, -1), margins, strict=True):
+        skipped = int(wanted[::way].argmax())
+        shadow = darkness.find_shadow(bands[:, ::way][:, skipped:], known.usual)
+        sides.append(None if shadow.faint else _side(pixels, bands, skipped, way, margin, known))
+        if not sides[-1] and known.min_background_px is not None:
+            tolerated = 0 if margin.declared else known.min_background_px
+            unlit[::way][skipped : skipped + shadow.reach] = shadow.reach > tolerated
     if not any(sides) and _only_background(bands[:, wanted], margins, width, known):
         return Strip(pixels, (), (), (), beside=True)
 
-    unlit = np.zeros(width, bool)
-    for way, side, margin in zip((1, -1), sides, margins, strict=True):
-        own, skipped = wanted[::way], int(wanted[::way].argmax())
-        if side:
-            own[: round(float(side.edge.line.min()))] = False
-        elif known.min_background_px is not None:
-            shadow = darkness.shadow_px(bands[:, ::way][:, skipped:], known.usual)
-            unlit[::way][skipped : skipped + shadow] = shadow > (0 if margin.declared else known.min_background_px)
+    for side in filter(None, sides):
+        wanted[:: side.way][: round(float(side.edge.line.min()))] = False
     rows = np.ones(height, bool)
     inner = wanted.copy()
     for side in filter(None, sides):
@@ -154,7 +101,7 @@ def find_strip(pixels: Pixels, margins: tuple[Margin, Margin], known: Surroundin
         objections.append(Objection(f"columns {band.start} to {band.stop} are too dark or blinded: {advice}"))
     for band in darkness.runs(~rows)[:1]:
         objections.append(Objection(f"rows {band.start} to {band.stop} are too dark or blinded: check the lamp"))
-    return _straightened(pixels, rows, wanted & ~unlit, sides, objections, known)
+    return straightened(pixels, rows, wanted & ~unlit, sides, objections, known.edge_depth_px)
 
 
 def _evenly_lit(sample: Pixels, darkest: float) -> bool:
@@ -178,12 +125,9 @@ def _lit_rows(pixels: Pixels, sample: Pixels, columns: NDArray[np.bool_], darkes
     )
 
 
-def _side(
-    pixels: Pixels, bands: Pixels, wanted: NDArray[np.bool_], way: int, margin: Margin, known: Surroundings
-) -> Side | None:
+def _side(pixels: Pixels, bands: Pixels, ignored: int, way: int, margin: Margin, known: Surroundings) -> Side | None:
     if known.min_background_px is None and not margin.declared:
         return None
-    ignored = int(wanted[::way].argmax())
     # First past whatever stands beside the strip. The line may also be wrong, and the strip wider than it says.
     for skipped in dict.fromkeys((max(ignored, int(margin.no_strip) - 2 * STEP_PX), ignored)):
         edge = find_edge(pixels[:, ::way], bands[:, ::way], skipped, may_leave_view=margin.may_be_dark > skipped)
@@ -197,7 +141,7 @@ def _side(
 def _only_background(bands: Pixels, margins: tuple[Margin, Margin], width: int, known: Surroundings) -> bool:
     """Whether the strip has wandered out of a view that it may leave."""
     may_leave = any(margin.declared and margin.may_be_dark >= width for margin in margins)
-    return may_leave and float(bands.mean(0).max()) < max(known.darkest, NOISE_FLOOR)
+    return may_leave and float(without_lines(bands).mean(0).max()) < max(known.darkest, known.usual / CONTRAST)
 
 
 def _dark_beyond(side: Side, margin: Margin, width: int) -> Objection:
@@ -205,57 +149,3 @@ def _dark_beyond(side: Side, margin: Margin, width: int) -> Objection:
     if margin.declared:
         return Objection(f"{where}, where the line says that there is strip: check the lamp, the width and wander_mm")
     return Objection(f"{where}, where the recipe's good frames showed strip: {HOW_TO_DECLARE}")
-
-
-def _straightened(
-    frame: Pixels,
-    rows: NDArray[np.bool_],
-    seen: NDArray[np.bool_],
-    sides: list[Side | None],
-    objections: list[Objection],
-    known: Surroundings,
-) -> Strip:
-    """Gives each part of the strip straight borders, the left one on the lattice of spots."""
-    (height, width), pixels = frame.shape, frame
-    columns: list[range] = []
-    parts: list[range] = []
-    warps: list[Warp] = []
-    for part in darkness.runs(seen):
-        # For each end of the part: where the networks' view begins in each row, counted from the border at that end.
-        lines = [np.full(height, part.start, np.float32), np.full(height, width - part.stop, np.float32)]
-        gains: list[Floats | None] = [None, None]
-        for end, side in enumerate(sides):
-            if side and lines[end][0] <= side.edge.reach:
-                line, gains[end] = rim_of(side.edge, known.edge_depth_px)
-                lines[end] = np.maximum(line, lines[end])
-        if any(gain is not None for gain in gains):
-            wide = width - lines[0] - lines[1] >= MIN_SLIVER_PX
-            if not wide.any():
-                continue
-            if np.count_nonzero(seen) == len(part):
-                rows = rows & wide
-        start, stop = (round(float(line[rows].mean() if rows.any() else line[0])) for line in lines)
-        start, stop = start // SPOT_STRIDE * SPOT_STRIDE, width - stop
-        if columns and start < columns[-1].stop:
-            start += SPOT_STRIDE
-        if start >= stop:
-            continue
-        columns.append(range(start, stop))
-        parts.append(part)
-        # The left end is stretched first, and the right end then from the result.
-        for way, line, gain, first, limit in zip(
-            (1, -1), lines, gains, (start, width - stop), (part.stop, width - start), strict=True
-        ):
-            if gain is not None or line[0] != first:
-                limit = min(limit, width - math.ceil(lines[1].max())) if way == 1 else limit
-                warps.insert(0, Warp.onto(way, line, first, max(limit, first + 1)))
-                pixels, source = pixels.copy() if pixels is frame else pixels, pixels
-                warps[0].apply(source, pixels, gain)
-    lit = (range(cells(part.start, SPOT_STRIDE) * SPOT_STRIDE, part.stop) for part in darkness.runs(rows))
-    down = tuple(part for part in lit if len(part) >= min(MIN_ROWS, height))
-    beside = not (columns and down) and not objections and any(sides)  # only the edge's own blur is in view
-    if beside:
-        parts = darkness.runs(seen)
-    return Strip(
-        pixels, down, tuple(columns), tuple(parts), tuple(warps), sides[0], sides[1], tuple(objections), beside
-    )

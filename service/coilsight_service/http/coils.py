@@ -25,10 +25,6 @@ class Coils(BaseModel):
     coils: list[CoilRun]
 
 
-def as_json(coil: Coil) -> bytes:
-    return to_json(coil)
-
-
 def _from_query(model: type[Model], request: Request) -> Model:
     try:
         return model.model_validate({name: value for name, value in request.query_params.items() if value})
@@ -50,7 +46,7 @@ def coil_routes(pipeline: Pipeline) -> APIRouter:
     ) -> Response:
         """The latest run, or the one with that number, or the latest of that pass."""
         if format == "json":
-            return Response(store.report(coil_id, run, pass_no, as_json), media_type="application/json")
+            return Response(store.report(coil_id, run, pass_no, to_json), media_type="application/json")
         name = re.sub("[^A-Za-z0-9_-]", "_", coil_id)[:100]
         headers = {"Content-Disposition": f'attachment; filename="coil-{name}.csv"'}
         return Response(store.report(coil_id, run, pass_no, to_csv), media_type="text/csv", headers=headers)

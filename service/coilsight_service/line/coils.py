@@ -35,6 +35,7 @@ SMALL_RUN_ROWS = (
     500  # a larger run is read in a process of its own, so that it never holds the interpreter from a frame
 )
 WORKER_IDLE_S = 60  # after which that process ends, and gives its memory back
+WORKER_NICENESS = 10  # frames come first, and a busy server still gives it a tenth of a core
 FOLD_POLL_S = 1.0
 FOLD_CLAIM_S = 600  # a fold that has not ended by then is left to any server
 
@@ -71,7 +72,7 @@ def _latest_defects(database: Database, run: Run, limit: int) -> list[dict[str, 
 @cache
 def _workers_database(url: str) -> Database:
     if hasattr(os, "nice"):
-        os.nice(19)
+        os.nice(WORKER_NICENESS)
     return Database(url)
 
 

@@ -39,8 +39,10 @@ class Line(Strict):
 
     @classmethod
     def read(cls, path: Path) -> Self:
+        if not (keys := read_toml(path)):
+            raise InputError(f"{path} is empty: a line file gives cameras, centre_mm or wander_mm")
         try:
-            return cls.model_validate(read_toml(path))
+            return cls.model_validate(keys)
         except ValidationError as error:
             raise InputError(f"{path}: {describe(error.errors())}") from error
 

@@ -6,7 +6,7 @@ from collections import deque
 
 from coilsight_service.core.metrics import Metrics
 from coilsight_service.core.outcome import Answered, Outcome
-from coilsight_service.storage.database import BadRowError, Database
+from coilsight_service.storage.database import BadRowError, Database, StoreError
 from coilsight_service.storage.records import Record
 from coilsight_service.storage.writing import CropLimits, write
 
@@ -71,11 +71,13 @@ class Recorder:
             log.error("%d frames were never recorded, and will show as gaps", len(self._backlog))
 
     def _write(self, records: list[Record]) -> None:
-        """Where the database refuses a row, the records are halved until it is found, and only that one is dropped."""
+        """Where a record is at fault, the records are halved until it is found, and only that one is dropped."""
         try:
             with self._database.writing() as connection:
                 write(connection, records, self._line, self._limits)
-        except BadRowError as error:
+        except Exception as error:
+            if isinstance(error, StoreError) and not isinstance(error, BadRowError):
+                raise
             if len(records) > 1:
                 self._write(records[: len(records) // 2])
                 self._write(records[len(records) // 2 :])

@@ -13,6 +13,7 @@ from torch import Tensor
 from coilsight.engines import Output
 from coilsight.errors import InputError
 from coilsight.frames.pixels import Pixels
+from coilsight.inspection.tiling import spots_on_strip
 from coilsight.recipes.bank import Rows
 from coilsight_models.patch_features import PatchFeatures
 from coilsight_training.bank.coreset import greedy_coreset
@@ -67,6 +68,7 @@ class Memory:
 
     def _use(self, rows: Rows, owners: NDArray[np.integer]) -> None:
         self.rows, self._owners, self._search = rows, owners, self.path.search(rows)
+        self._far = rows.copy()  # in which rows are moved away for one call
         self._bank = torch.from_numpy(rows).to(training_device())
 
     def _file(self, frame: int) -> Path:
@@ -92,9 +94,16 @@ class Memory:
         queries, nearest = (torch.from_numpy(one[None]) for one in (features, self._nearest(frame, features)[0]))
         return queries.to(self._bank.device), nearest.to(self._bank.device), self._bank
 
+    def score(self, frame: int, window: Pixels) -> float:
+        """The highest spot of any pixels that come from that frame."""
+        return float(self.output("spots", frame, window, self.path.encode(window))[spots_on_strip(window.shape)].max())
+
     def output(self, name: Output, frame: int | None, window: Pixels, features: Rows) -> NDArray[Any]:
         """What the serving path gives for one tile. With no frame, the whole bank is searched."""
         nearest, hidden = self._nearest(frame, features)
-        bank = self.rows.copy()
-        bank[hidden] = FAR_AWAY  # the reweighted score searches the bank once more by itself
-        return self.path.refine(name, window, features, nearest, bank)
+        # The reweighted score searches the bank once more by itself.
+        self._far[hidden] = FAR_AWAY
+        try:
+            return self.path.refine(name, window, features, nearest, self._far)
+        finally:
+            self._far[hidden] = self.rows[hidden]

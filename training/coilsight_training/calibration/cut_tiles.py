@@ -7,7 +7,6 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from coilsight.inspection.cuts import CutAllowance
-from coilsight.inspection.tiling import spots_on_strip
 from coilsight.recipes.thresholds import frame_threshold
 from coilsight_training.bank.memory import Memory
 from coilsight_training.progress import track
@@ -32,9 +31,8 @@ def cut_allowance(memory: Memory, scores: NDArray[np.float64], rng: Generator) -
     def score(halvings: tuple[float, float]) -> float:
         about = np.array(halvings) + rng.uniform(-SPREAD, SPREAD, 2) * (np.array(halvings) > 0)
         frame, (height, width) = int(rng.choice(frames.kept)), np.ceil(whole / 2**about).astype(int)
-        window = frames.windows(frame)[0][:height, :width]
-        spots = memory.output("spots", frame, window, memory.path.encode(window))
-        return float(spots[spots_on_strip(window.shape)].max())
+        windows = frames.windows(frame)
+        return memory.score(frame, windows[rng.integers(len(windows))][:height, :width])
 
     sizes = track(list(product(*HALVINGS))[1:], "Calibrating cut frames")
     means = [

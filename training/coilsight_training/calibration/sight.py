@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from coilsight.inspection.tiling import spots_on_strip
 from coilsight_training.bank.memory import Memory
 from coilsight_training.good_frames import View
 
@@ -15,8 +14,4 @@ MIN_SIGHT = 0.8
 
 def painted_score(memory: Memory, threshold: float, damaged: Sequence[View]) -> float:
     """The median over tiles with painted defects, in multiples of the threshold."""
-    scores = []
-    for view in damaged:
-        spots = memory.output("spots", view.frame, view.pixels, memory.path.encode(view.pixels))
-        scores.append(spots[spots_on_strip(view.pixels.shape)].max())
-    return float(np.median(scores)) / threshold
+    return float(np.median([memory.score(view.frame, view.pixels) for view in damaged])) / threshold

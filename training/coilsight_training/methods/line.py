@@ -10,8 +10,9 @@ from coilsight_models.architecture import BlendSpec, MapWeights, ScoreWeights, S
 from coilsight_models.blending import BlendingScorer
 from coilsight_training.bank.memory import Memory
 from coilsight_training.methods.method import Preset, Scoring
+from coilsight_training.networks.device import side_by_side
 from coilsight_training.networks.head import train_head
-from coilsight_training.networks.refining import refining_fields, train_refiner
+from coilsight_training.networks.refining import make_lessons, refining_fields, train_refiner
 from coilsight_training.networks.specks import train_speck_net
 from coilsight_training.settings import Settings
 
@@ -64,12 +65,13 @@ def _describe(settings: Settings) -> BlendSpec:
 
 
 def _train(scorer: BlendingScorer, memory: Memory, settings: Settings, rng: Generator) -> None:
-    refiner_rng, head_rng = rng.spawn(2)
-    pool, crops = train_refiner(
-        scorer, memory, settings, refiner_rng, SPECK_CROPS_A_STEP * settings.training.speck_steps
+    (lessons_rng, head_rng, specks_rng), training = rng.spawn(3), settings.training
+    pool, crops = make_lessons(scorer, memory, settings, lessons_rng, SPECK_CROPS_A_STEP * training.speck_steps)
+    train_head(scorer, memory, pool, training.head_steps, head_rng)
+    side_by_side(
+        lambda: train_refiner(scorer, crops, training),
+        lambda: train_speck_net(scorer, memory.frames, crops.drawn_with(specks_rng), training),
     )
-    train_head(scorer, memory, pool, settings.training.head_steps, head_rng)
-    train_speck_net(scorer, memory.frames, crops, settings.training)
 
 
 BLEND = Scoring(_describe, _train, OUTLINE_LEVEL)

@@ -9,7 +9,7 @@ from coilsight_models.refined_scoring import ClassifyingScorer
 from coilsight_training.bank.memory import Memory
 from coilsight_training.methods import vit_query
 from coilsight_training.methods.method import Scoring
-from coilsight_training.networks.refining import refining_fields, train_refiner
+from coilsight_training.networks.refining import make_lessons, refining_fields, train_refiner
 from coilsight_training.settings import Settings
 
 PRESET: dict[str, Any] = vit_query.PRESET | {
@@ -42,7 +42,7 @@ EVEN_ODDS = 0.5  # the map is a probability
 
 
 def _train(scorer: ClassifyingScorer, memory: Memory, settings: Settings, rng: Generator) -> None:
-    train_refiner(scorer, memory, settings, rng)
+    train_refiner(scorer, make_lessons(scorer, memory, settings, rng)[1], settings.training)
 
 
 CLASSIFIER = Scoring(

@@ -1,7 +1,8 @@
 """Where training runs, and how precisely."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 import cv2
 import torch
@@ -13,6 +14,7 @@ from coilsight.engines import gpu_install
 from coilsight.errors import EngineError
 from coilsight.frames.pixels import Pixels
 from coilsight.inspection.tiling import stack
+from coilsight_training.progress import QUIET_THREAD
 
 
 def set_up_training(threads: int | None) -> None:
@@ -29,6 +31,23 @@ def set_up_training(threads: int | None) -> None:
 
 def training_device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def side_by_side(first: Callable[[], None], second: Callable[[], None]) -> None:
+    """A small network's steps are too short to share out well, so on a CPU two of them train at once, each on half."""
+    threads = torch.get_num_threads()
+    if threads == 1 or training_device().type == "cuda":
+        first()
+        second()
+        return
+    torch.set_num_threads(threads // 2)  # a new thread takes this number too
+    try:
+        with ThreadPoolExecutor(1, QUIET_THREAD) as pool:
+            other = pool.submit(second)
+            first()
+            other.result()
+    finally:
+        torch.set_num_threads(threads)
 
 
 def fast_precision() -> torch.autocast:

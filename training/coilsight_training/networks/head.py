@@ -32,15 +32,17 @@ def _lesson(scorer: BlendingScorer, sample: Sample) -> tuple[Tensor, Tensor, Ten
     return scorer.evidence(*sample.searched)[0].half(), truth, strip
 
 
-def _clean(memory: Memory, frame: int) -> Sample:
-    pixels = memory.frames.windows(frame)[0]
-    return Sample(pixels, np.zeros(pixels.shape, bool), memory.searched(frame, memory.features_of(frame)[0]))
+def _clean(memory: Memory, frame: int, turn: int) -> Sample:
+    """Frames take turns in which of their tiles they give."""
+    windows = memory.frames.windows(frame)
+    pixels, features = windows[turn % len(windows)], memory.features_of(frame)[turn % len(windows)]
+    return Sample(pixels, np.zeros(pixels.shape, bool), memory.searched(frame, features))
 
 
 def train_head(scorer: BlendingScorer, memory: Memory, local: Sequence[Sample], steps: int, rng: Generator) -> None:
     """Local defects count as good strip for the wide logit, which so learns to pass over their halos."""
     wide = make_pool(memory, damage_widely, 1 + int(WIDE_SHARE * len(local)), rng)
-    good = (_clean(memory, frame) for frame in rng.permutation(memory.frames.kept)[:GOOD_FRAMES])
+    good = (_clean(memory, frame, turn) for turn, frame in enumerate(rng.permutation(memory.frames.kept)[:GOOD_FRAMES]))
     groups = [[_lesson(scorer, sample) for sample in samples] for samples in (wide, local, good)]
     is_wide = torch.arange(len(groups) * BATCH_A_GROUP, device=training_device()).view(-1, 1, 1, 1) < BATCH_A_GROUP
 

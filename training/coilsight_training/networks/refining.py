@@ -19,7 +19,7 @@ from coilsight_training.networks.device import fast_precision, tile_inputs, trai
 from coilsight_training.networks.losses import balanced_loss, segmentation_loss
 from coilsight_training.networks.optimise import optimise
 from coilsight_training.progress import track
-from coilsight_training.settings import Settings
+from coilsight_training.settings import Settings, Training
 from coilsight_training.synthesis.crops import Crops, Source
 from coilsight_training.synthesis.pool import Sample, damage, make_generator, make_pool
 
@@ -67,16 +67,20 @@ def _source(scorer: RefiningScorer, sample: Sample) -> Source:
     return Source(sample.pixels, gain, offset, anomaly_map.half().cpu().numpy(), sample.truth)
 
 
-def train_refiner(
+def make_lessons(
     scorer: RefiningScorer, memory: Memory, settings: Settings, rng: Generator, speck_crops: int = 0
 ) -> tuple[list[Sample], Crops]:
-    """Returns the tiles and the crops that it trained on, for the other small networks."""
+    """The tiles with synthetic defects, and the crops of them, that the small networks train on."""
     _measure_good_strip(scorer, memory)
     training, (pool_rng, crops_rng) = settings.training, rng.spawn(2)
     pool = make_pool(memory, partial(damage, make_generator(settings.anomalies)), settings.anomalies.pool, pool_rng)
     contrast = np.median([one.pixels.std(dtype=np.float32) / (one.pixels.mean() + 1) for one in pool])
     scorer.contrast.fill_(max(MIN_CONTRAST, float(contrast)))
     crops = Crops([_source(scorer, sample) for sample in pool], training.crop_px, speck_crops, crops_rng)
+    return pool, crops
+
+
+def train_refiner(scorer: RefiningScorer, crops: Crops, training: Training) -> None:
     assert scorer.refiner.logit.bias is not None
     torch.nn.init.constant_(scorer.refiner.logit.bias, PRIOR_LOGIT)
 
@@ -101,4 +105,3 @@ def train_refiner(
         learning_rate=training.learning_rate,
         optimizer=training.optimizer,
     )
-    return pool, crops

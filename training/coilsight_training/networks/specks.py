@@ -53,9 +53,10 @@ def train_speck_net(scorer: BlendingScorer, frames: GoodFrames, crops: Crops, se
 @torch.no_grad()
 def _speck_level(scorer: BlendingScorer, frames: GoodFrames) -> float:
     """Some good surfaces are full of specks. A speck counts only as far as it stands out from theirs."""
-    peaks = []
+    peaks: list[float] = []
     for frame in frames.kept[:: 1 + len(frames.kept) // LEVEL_FRAMES]:
-        window = frames.windows(frame)[0]
+        windows = frames.windows(frame)
+        window = windows[len(peaks) % len(windows)]
         spots = scorer.specks(*tile_inputs([window], scorer.tile))[1][0]
         peaks.append(float(spots[spots_on_strip(window.shape)].max()))
     return float(np.quantile(peaks, LEVEL_QUANTILE))

@@ -1,5 +1,6 @@
 """Batches of crops from the pool, for GalvaNet and for the speck network."""
 
+import copy
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -79,6 +80,12 @@ class Crops:
             crop = self._anywhere()
             pixels, specks = SPECKS.paint(rng, crop.pixels, random_sizes(rng, SPECKS_A_CROP, *SPECK_PX))
             self._painted.append(replace(crop, pixels=pixels, specks=specks))
+
+    def drawn_with(self, rng: Generator) -> "Crops":
+        """The same crops in an order of their own, for a network that trains at the same time as another."""
+        other = copy.copy(self)
+        other._rng = rng
+        return other
 
     def for_galvanet(self, size: int) -> Batch:
         """The image and the coarse map [B, 2, side, side], and the true mask [B, 1, side, side].
