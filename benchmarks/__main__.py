@@ -3,6 +3,7 @@ from importlib import import_module
 
 ON_ANY_MACHINE = (
     "accuracy",
+    "examples",
     "robustness",
     "presets",
     "ablations",

@@ -22,7 +22,7 @@ from coilsight_service.storage.database import Database
 from coilsight_service.storage.records import Record
 from coilsight_service.storage.writing import CropLimits, write
 from coilsight_training.simulation.coil import COIL_ID, MM_PER_PX, write_coil
-from coilsight_training.teaching import teach
+from coilsight_training.teaching import Lessons, teach
 from tests.support import RECIPE, good_frame, server_process
 
 CAMERAS = 14
@@ -146,7 +146,7 @@ def merging():
 
 async def main():
     scale = {"mm_per_px_along": MM_PER_PX, "mm_per_px_across": MM_PER_PX}
-    recipe = teach(fitted(SIMULATED), [], BUILD / "recipes/spangle-scaled", scale).recipe
+    recipe = teach(fitted(SIMULATED), Lessons(), BUILD / "recipes/spangle-scaled", scale).recipe
     async with scratch_server(ServerSettings(recipes=recipe.folder)) as server:
         await asyncio.to_thread(table, "A simulated coil", ["", "simulated", "reported"], simulated_coil(server))
 

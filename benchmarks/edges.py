@@ -8,7 +8,7 @@ from benchmarks.strip import MARGIN_PX, SCALE, WANDER_PX, boxed, declared, undec
 from coilsight import Frame, Inspector
 from coilsight_training.simulation.edges import EDGE_DAMAGE, edge_line, on_background, strip_within
 from coilsight_training.simulation.spangle import CRYSTAL_WIDTHS_PX, photograph, spangle
-from coilsight_training.teaching import teach
+from coilsight_training.teaching import Lessons, teach
 
 SIZE = 1024
 CLEAN_FRAMES, TORN_FRAMES = 300, 20
@@ -17,7 +17,7 @@ RIM_PX = 16  # a mark that comes this near the edge, and lies at no label, count
 
 
 def inspector_of(name):
-    return Inspector(teach(fitted(name), [], BUILD / "recipes" / f"{dataset(name).name}-edges", SCALE).recipe)
+    return Inspector(teach(fitted(name), Lessons(), BUILD / "recipes" / f"{dataset(name).name}-edges", SCALE).recipe)
 
 
 def simulated():

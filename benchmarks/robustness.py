@@ -5,7 +5,7 @@ import time
 from benchmarks.common import BUILD, REAL_SETS, dataset, figures, fitted, pair, table
 from coilsight import Inspector, Verdict
 from coilsight_training.examples.datasets import GOOD, labelled_frames_in
-from coilsight_training.teaching import teach
+from coilsight_training.teaching import Lessons, teach
 
 
 def cell(result):
@@ -42,7 +42,7 @@ def taught(name):
     if not paths:
         return [name, 0, "-", "-", "-"]
     started = time.monotonic()
-    recipe = teach(inspector.recipe, paths, BUILD / "recipes" / f"{name}-taught", {}).recipe
+    recipe = teach(inspector.recipe, Lessons(paths), BUILD / "recipes" / f"{name}-taught", {}).recipe
     seconds, after = time.monotonic() - started, Inspector(recipe)
     still = sum(after.inspect(path).verdict is not Verdict.OK for path in paths)
     recalls = (f"{100 * figures(one, name)['line']['recall']:.1f}" for one in (inspector.recipe, recipe))

@@ -211,7 +211,7 @@ class DarkMarks:
     def __init__(self, share=0.4):
         self.share = share
 
-    def run(self, tiles):
+    def run(self, tiles, outputs=SCORES):
         (tile,), _ = stack(tiles, (128, 128))
         dark = 100 * (tile < self.share * np.median(tile)).astype(np.float32)
         anomaly_map, spots = (dark.reshape(side, -1, side, 128 // side).max((1, 3)) for side in (64, 16))

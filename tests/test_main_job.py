@@ -6,7 +6,7 @@ from sklearn.metrics import roc_auc_score
 
 from coilsight import Client, Frame, Inspector
 from coilsight_training.examples.datasets import GOOD, labelled_frames_in
-from coilsight_training.teaching import teach
+from coilsight_training.teaching import Lessons, teach
 from tests.support import on_gpu, onnx_cuda_on_cpu, server_process
 
 CPU_ENGINES = ("openvino-int8", "onnx-int8", "onnx-cpu", "torch-cpu")
@@ -86,7 +86,7 @@ def test_a_taught_frame_is_quiet_on_every_engine_and_other_defects_are_not(train
         next(one.path for one in frames if one.kind == kind and before.inspect(one.path).score > 1.2)
         for kind in ("dross", "whiskers")
     )
-    new = teach(trained_recipe, [mark], tmp_path / "new", {"false_alarm_rate": 0.02}).recipe
+    new = teach(trained_recipe, Lessons([mark]), tmp_path / "new", {"false_alarm_rate": 0.02}).recipe
     for precision, thresholds in trained_recipe.manifest.thresholds.items():
         assert len(new.bank(precision)) > len(trained_recipe.bank(precision))
         assert new.manifest.thresholds[precision].frame < thresholds.frame

@@ -5,14 +5,18 @@ import typer
 from typer import Argument, Option
 
 from coilsight.extras import needs
+from coilsight.frames.frame import Frame, printable_path
 from coilsight_cli import options
+from coilsight_cli.pictures import Pictures
 from coilsight_cli.printing import print_recipe
 
 
 def fit(
-    good_dir: Annotated[Path, Argument(help="Frames of good strip, of one product and camera view.")],
-    out: Annotated[Path, Option(help="The recipe's folder. A recipe that is there is replaced.")],
+    good_dir: Annotated[Path, Argument(help="Frames of one product and camera view, most of them good.")],
+    out: Annotated[Path, Option(help="The recipe's folder. A recipe that is there becomes an earlier version.")],
     preset: Annotated[str, Option(help="line, line-fast, vqgnet, vit-query or mkd.")] = "line",
+    review: Annotated[Path | None, Option(help="A folder for pictures of the frames that were left out.")] = None,
+    examples: options.Examples = None,
     config: Annotated[Path | None, Option(help="A TOML file of settings that replace the preset's.")] = None,
     false_alarm_rate: options.FalseAlarmRate = None,
     mm_per_px_along: options.MmAlong = None,
@@ -26,6 +30,7 @@ def fit(
     with needs("cpu,train"):
         from coilsight_training.config import read_config
         from coilsight_training.examples.datasets import good_frames_in
+        from coilsight_training.examples.finding import find_examples
         from coilsight_training.methods import resolve
 
         paths = good_frames_in(good_dir)
@@ -36,9 +41,24 @@ def fit(
             options.given(mm_per_px_along=mm_per_px_along, mm_per_px_across=mm_per_px_across),
             {"features": {"weights": str(weights)}} if weights else {},
         )
-        from coilsight_training import fitting
+        given = find_examples(examples) if examples else []
+        pictures = Pictures(paths, overlays=review)
+        from coilsight_training import fitting, teaching
 
         recipe = fitting.fit(paths, out, settings, preset, threads)
-    for path, why in recipe.manifest.left_out.items():
-        typer.echo(f"Left out {path}: {why}.")
+    for name, why in recipe.manifest.left_out.items():
+        typer.echo(f"Left out {name}: {why}.")
+    if given:
+        recipe = teaching.teach(
+            recipe, teaching.Lessons(examples=given, bit_depth=settings.bit_depth), out, {}, threads
+        ).recipe
+    left_out = [path for path in paths if printable_path(path) in recipe.manifest.left_out]
+    if review and left_out:
+        from coilsight.inspection.inspector import Inspector
+
+        inspector = Inspector(recipe, threads=threads)
+        for path in left_out:
+            frame = Frame.read(path, bit_depth=settings.bit_depth)
+            pictures.write(path, frame.pixels, inspector.inspect(frame))
+        typer.echo(f"Wrote them to {review}, with their outlines.")
     print_recipe(recipe)

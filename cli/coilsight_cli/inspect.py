@@ -24,7 +24,7 @@ def inspect(
     bit_depth: options.BitDepth = None,
     threads: options.Threads = None,
 ) -> None:
-    """Inspect image files, or those that a .jsonl file lists. Exits 0 when every file was read, whatever the verdicts."""
+    """Inspect image files, or a .jsonl list of them. Exits 0 when every file was read, whatever the verdicts."""
     listed = find_frames(paths)
     files = [path for path, _ in listed]
     pictures = Pictures(files, masks=masks, maps=maps, overlays=overlays)

@@ -16,6 +16,7 @@ from coilsight_cli.send import send
 from coilsight_cli.serve import serve
 from coilsight_cli.simulate import simulate
 from coilsight_cli.teach import teach
+from coilsight_cli.versions import rollback, versions
 
 app = typer.Typer(
     help="Inline surface inspection for steel strip, learnt from good frames alone.",
@@ -23,7 +24,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (fit, inspect, evaluate, teach, export, send, bench, simulate):
+for command in (fit, inspect, evaluate, teach, versions, rollback, export, send, bench, simulate):
     app.command()(command)
 app.command(context_settings={"auto_envvar_prefix": "COILSIGHT"})(serve)
 

@@ -15,6 +15,9 @@ Threads = Annotated[
 BitDepth = Annotated[int | None, Option(min=8, max=16, help="How many bits of a 16-bit pixel carry data.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 FalseAlarmRate = Annotated[float | None, Option(help="The share of good frames that may alarm: 0.01 is 1%.")]
+Examples = Annotated[
+    Path | None, Option(help="Defects to learn from: DIR/<kind>/<frame>, labelled frames, or a COCO file.")
+]
 Overlays = Annotated[Path | None, Option(help="A folder for <stem>.png, the frame with its defects outlined.")]
 MmAlong = Annotated[float | None, Option(help="A pixel's size along the strip, for results in millimetres.")]
 MmAcross = Annotated[float | None, Option(help="A pixel's size across the strip.")]

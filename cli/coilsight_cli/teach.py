@@ -15,6 +15,10 @@ def teach(
     recipe: options.RecipePath,
     out: Annotated[Path, Option(help="The new recipe's folder.")],
     frames: Annotated[list[Path] | None, Argument(help="Good frames that alarmed, or folders of them.")] = None,
+    examples: options.Examples = None,
+    harmless: Annotated[list[str] | None, Option(metavar="KIND", help="A kind to record without alarming.")] = None,
+    harmful: Annotated[list[str] | None, Option(metavar="KIND", help="A harmless kind that is to alarm again.")] = None,
+    calibrate: Annotated[Path | None, Option(help="A folder of many new good frames, to set the threshold by.")] = None,
     false_alarm_rate: options.FalseAlarmRate = None,
     min_area_px: Annotated[int | None, Option(help="Defects with a smaller outline raise no alarm.")] = None,
     edge_depth_px: Annotated[
@@ -25,7 +29,7 @@ def teach(
     bit_depth: options.BitDepth = None,
     threads: options.Threads = None,
 ) -> None:
-    """Make a new recipe that takes these frames as good, or that has other thresholds."""
+    """Make a new version of a recipe: from good frames that alarmed, examples of defects, or other settings."""
     changes = options.given(
         false_alarm_rate=false_alarm_rate,
         min_area_px=min_area_px,
@@ -33,11 +37,21 @@ def teach(
         mm_per_px_along=mm_per_px_along,
         mm_per_px_across=mm_per_px_across,
     )
-    if not (frames or changes):
-        raise InputError("there is nothing to teach: name frames, or a setting to change")
+    if not (frames or changes or examples or harmless or harmful or calibrate):
+        raise InputError("there is nothing to teach: name frames, examples, or a setting to change")
     with needs("cpu"):
         from coilsight.recipes.recipe import Recipe
         from coilsight_training import teaching
-    taught = teaching.teach(Recipe.load(recipe), find_images(frames or []), out, changes, bit_depth, threads)
-    typer.echo(f"Added {taught.rows_added} rows to the bank.")
+        from coilsight_training.examples.finding import find_examples
+    lessons = teaching.Lessons(
+        good=find_images(frames or []),
+        examples=find_examples(examples) if examples else (),
+        harmless=harmless or (),
+        harmful=harmful or (),
+        calibration=find_images([calibrate] if calibrate else []),
+        bit_depth=bit_depth,
+    )
+    taught = teaching.teach(Recipe.load(recipe), lessons, out, changes, threads)
+    if frames:
+        typer.echo(f"Added {taught.rows_added} rows to the bank.")
     print_recipe(taught.recipe)

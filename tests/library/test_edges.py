@@ -14,7 +14,7 @@ from coilsight_training.settings import Settings
 from coilsight_training.simulation.dataset import save_png
 from coilsight_training.simulation.edges import EDGE_DAMAGE, edge_line, on_background, strip_within
 from coilsight_training.simulation.spangle import photograph, spangle
-from coilsight_training.teaching import teach
+from coilsight_training.teaching import Lessons, teach
 from tests.support import RECIPE, DarkMarks, covers, good_frame, with_background, with_spot
 
 WIDE = good_frame(1, (128, 512))
@@ -144,7 +144,7 @@ def test_clean_edges_with_skew_are_traced_and_not_torn():
 def test_a_torn_edge_is_a_defect_whatever_the_networks_say(damage, size_px):
     blind = Inspector.load(RECIPE, engine="onnx-cpu")
     blind.engine = DarkMarks()
-    blind.engine.run = lambda _: [{"spots": np.zeros((16, 16), np.float32), "map": np.zeros((64, 64), np.float32)}]
+    blind.engine.run = lambda *_: [{"spots": np.zeros((16, 16), np.float32), "map": np.zeros((64, 64), np.float32)}]
     for seed, way in enumerate((1, -1, 1, -1)):
         pixels, edge = skewed(seed, damage, size_px)
         result = blind.inspect(declared(pixels[:, ::way], *(80, 0)[::way]))
@@ -156,7 +156,7 @@ def test_a_torn_edge_is_a_defect_whatever_the_networks_say(damage, size_px):
 def test_the_depth_of_a_notch_that_alarms_is_a_setting(inspector, tmp_path):
     frame = with_background(WIDE[:, :200], 72)
     frame[50:70, :82] = 12
-    lenient = Inspector(teach(inspector.recipe, [], tmp_path / "new", {"edge_depth_px": 16}).recipe)
+    lenient = Inspector(teach(inspector.recipe, Lessons(), tmp_path / "new", {"edge_depth_px": 16}).recipe)
     assert [one.inspect(declared(frame, 72)).verdict for one in (inspector, lenient)] == ["defect", "ok"]
 
 
@@ -172,7 +172,7 @@ def test_a_mark_in_the_rim_is_found_where_it_lies(marks, way, row):
 
 def test_ignored_columns_are_cut_out_and_no_others(inspector, tmp_path):
     ignoring = Inspector(
-        teach(inspector.recipe, [], tmp_path / "new", {"ignore_columns": [[0, 21], [203, 243]]}).recipe
+        teach(inspector.recipe, Lessons(), tmp_path / "new", {"ignore_columns": [[0, 21], [203, 243]]}).recipe
     )
     ignoring.engine = DarkMarks()
     frame = with_background(WIDE, 21)
@@ -212,7 +212,7 @@ def test_any_frame_and_declaration_gives_a_verdict_and_black_strip_is_never_ok(i
     rng, surface, inspectors = np.random.default_rng(0), good_frame(0, (200, 400)), []
     for number, ignored in enumerate(([], [[0, 13]], [[50, 53], [61, 130], [390, 999]])):
         inspectors.append(
-            Inspector(teach(inspector.recipe, [], tmp_path / str(number), {"ignore_columns": ignored}).recipe)
+            Inspector(teach(inspector.recipe, Lessons(), tmp_path / str(number), {"ignore_columns": ignored}).recipe)
         )
         inspectors[-1].engine = DarkMarks()
     for _ in range(int(os.environ.get("EDGE_FRAMES", 400))):

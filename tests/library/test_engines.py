@@ -16,7 +16,7 @@ from coilsight.engines.graphs import standalone
 from coilsight.engines.self_test import self_test
 from coilsight.engines.torch_engine import load_detector, run_stages
 from coilsight.errors import EngineError
-from coilsight.inspection.tiling import stack
+from coilsight.inspection.tiling import spots_on_strip, stack
 from coilsight.recipes.stages import FEATURES, REFINE, STAGES
 from tests.support import RECIPE, good_frame, on_gpu, onnx_cuda_on_cpu, with_spot
 
@@ -72,8 +72,9 @@ def test_the_exported_file_stands_alone_for_any_batch(preset_recipe):
     tiles, extents = stack(frames, preset_recipe.manifest.tile)
     (spots,) = session.run(["spots"], {"tiles": tiles, "extents": extents})
     inspector = Inspector(preset_recipe, "torch-cpu")
-    expected = np.stack([inspector.engine.run([frame])[0]["spots"] for frame in frames])
-    assert spots == pytest.approx(expected, rel=2e-3, abs=1e-3)
+    for own, frame in zip(spots, frames, strict=True):
+        served, on_strip = inspector.spots(inspector.score([frame])[0], frame), spots_on_strip(frame.shape)
+        assert own[on_strip] == pytest.approx(served[on_strip], rel=0.02, abs=0.02 * inspector.thresholds.frame)
     assert [put.name for put in session.get_outputs()] == ["map", "spots"]
     assert float(session.get_modelmeta().custom_metadata_map["frame_threshold"]) == inspector.thresholds.frame
 

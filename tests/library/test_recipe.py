@@ -8,7 +8,9 @@ import safetensors.numpy
 
 from coilsight import Inspector, Recipe
 from coilsight.errors import EngineError, InputError, RecipeError
+from coilsight.recipes.history import Record
 from coilsight.recipes.recipe import REFERENCE
+from coilsight.recipes.writing import write_recipe
 from tests.support import FORMAT_1, RECIPE, good_frame
 
 FILES = sorted(path.name for path in RECIPE.iterdir())
@@ -16,11 +18,11 @@ FILES = sorted(path.name for path in RECIPE.iterdir())
 
 def rewrite(folder, source=RECIPE, changes=None, **files):
     old = Recipe.load(source)
-    return Recipe.write(
+    return write_recipe(
         folder,
         old.manifest.model_copy(update=changes),
         {name: old.read(name) for name in old.manifest.checksums} | files,
-        lambda _: None,
+        lambda _: Record(),
     )
 
 
@@ -99,7 +101,8 @@ def test_a_full_disk_leaves_the_old_recipe_whole(recipe_copy, monkeypatch):
 def test_a_kill_while_writing_leaves_the_old_recipe_whole(recipe_copy):
     script = (
         "import os, sys; from pathlib import Path; from coilsight import Recipe; old = Recipe.load(sys.argv[1]);"
-        "Recipe.write(Path(sys.argv[1]), old.manifest, {'bank.faiss': b''}, lambda _: os.kill(os.getpid(), 9))"
+        "from coilsight.recipes.writing import *;"
+        "write_recipe(Path(sys.argv[1]), old.manifest, {'bank.faiss': b''}, lambda _: os.kill(os.getpid(), 9))"
     )
     assert subprocess.run([sys.executable, "-c", script, recipe_copy]).returncode == -9
     assert Recipe.load(recipe_copy).version == Recipe.load(RECIPE).version
@@ -109,7 +112,8 @@ def test_a_kill_after_any_rename_leaves_a_recipe(recipe_copy):
     script = (
         "import os, sys; from pathlib import Path; from coilsight import Recipe; old = Recipe.load(sys.argv[1]);"
         "rename = os.rename; os.rename = lambda *paths: (rename(*paths), os.kill(os.getpid(), 9));"
-        "Recipe.write(Path(sys.argv[1]), old.manifest, {'bank.faiss': b'new'}, lambda _: None)"
+        "from coilsight.recipes.writing import *;"
+        "write_recipe(Path(sys.argv[1]), old.manifest, {'bank.faiss': b'new'}, lambda _: Record())"
     )
     subprocess.run([sys.executable, "-c", script, recipe_copy])
     assert Recipe.load(recipe_copy).read("bank.faiss") == b"new"

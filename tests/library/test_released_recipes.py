@@ -5,7 +5,7 @@ import json
 import pytest
 
 from coilsight import Inspector, Recipe
-from coilsight_training.teaching import teach
+from coilsight_training.teaching import Lessons, teach
 from tests.support import FORMAT_1, on_gpu, onnx_cuda_on_cpu
 
 RELEASED = json.loads((FORMAT_1 / "scores.json").read_text())
@@ -39,6 +39,6 @@ def test_it_keeps_them_on_a_gpu(name, engine):
 
 @pytest.mark.parametrize("engine", ["onnx-cpu", "torch-cpu"])
 def test_teaching_writes_it_in_the_current_format_with_the_same_scores(name, engine, tmp_path):
-    teach(Recipe.load(FORMAT_1 / name), [], tmp_path / "new", {"mm_per_px_along": 1})
+    teach(Recipe.load(FORMAT_1 / name), Lessons(), tmp_path / "new", {"mm_per_px_along": 1})
     assert json.loads((tmp_path / "new/recipe.json").read_text())["format"] == 2
     assert_as_released(Inspector.load(tmp_path / "new", engine=engine), name)

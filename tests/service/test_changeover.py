@@ -5,7 +5,7 @@ import pytest
 
 from coilsight import Client, Recipe
 from coilsight.errors import RecipeError
-from coilsight_training.teaching import teach
+from coilsight_training.teaching import Lessons, teach
 from tests.support import eventually, good_frame, server_thread
 
 GOOD = good_frame()
@@ -23,7 +23,7 @@ def test_a_reload_under_load_loses_no_frame(tmp_path, recipe_copy):
         )
         streaming = thread.submit(lambda: [seen.append(result) for result in client.stream(frames)])
         eventually(lambda: seen)
-        new = teach(old, [], recipe_copy, {"false_alarm_rate": 0.001}).recipe
+        new = teach(old, Lessons(), recipe_copy, {"false_alarm_rate": 0.001}).recipe
         assert server.http.post("/v1/recipes/reload").json()["recipes"][0]["version"] == new.version
         streaming.result()
         assert (

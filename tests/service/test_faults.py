@@ -71,7 +71,7 @@ def test_clients_take_turns_even_within_one_large_frame(tmp_path):
     with server_thread(tmp_path) as server, ThreadPoolExecutor(2) as threads:
         engine, order = server.gate(), []
         run = engine.run
-        engine.run = lambda tiles: order.append(tiles[0].shape) or run(tiles)
+        engine.run = lambda tiles, outputs: order.append(tiles[0].shape) or run(tiles, outputs)
         engine.open.clear()
         replies = [threads.submit(server.post, good_frame(0, (128, 2000)), camera="wide")]
         eventually(lambda: order)

@@ -15,7 +15,7 @@ from coilsight.errors import InputError, ServerError
 from coilsight_service.line import coils
 from coilsight_service.line.config import Line
 from coilsight_service.storage.database import Database
-from coilsight_training.teaching import teach
+from coilsight_training.teaching import Lessons, teach
 from tests.support import FORMAT_1, eventually, good_frame, server_thread, with_background, with_spot
 
 STEP_M = 0.032
@@ -122,7 +122,9 @@ def test_a_width_without_a_centre_gives_the_share_and_not_the_place(plain):
 
 
 def test_what_cannot_be_placed_is_not_taken_for_covered(tmp_path, inspector):
-    unscaled = teach(inspector.recipe, [], tmp_path / "r", {"mm_per_px_along": None, "mm_per_px_across": None}).recipe
+    unscaled = teach(
+        inspector.recipe, Lessons(), tmp_path / "r", {"mm_per_px_along": None, "mm_per_px_across": None}
+    ).recipe
     with server_thread(tmp_path, unscaled.folder) as server:
         for number in (0, 2, 4, 10):
             send(server, number, coil_id="C", offset_mm=0)

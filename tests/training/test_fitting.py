@@ -18,7 +18,7 @@ from coilsight_training.good_frames import GoodFrames, choose_tile
 from coilsight_training.learning import learn
 from coilsight_training.methods import resolve
 from coilsight_training.networks.losses import balanced_loss, distillation_loss
-from coilsight_training.teaching import teach
+from coilsight_training.teaching import Lessons, teach
 from tests.conftest import QUICK
 from tests.support import FIXTURES, ROOT, covers, good_frame, with_spot
 
@@ -51,8 +51,16 @@ def test_line_on_pretrained_weights_learns_from_a_messy_folder(tmp_path):
     assert covers(inspector.inspect(with_spot(good_frame(30), size=30)).defects[0], 75, 55)
 
     # Only pretrained features can show this: random ones match any frame by position alone.
-    taught = Inspector(teach(recipe, [folder / "stray.png"], tmp_path / "taught", {}).recipe, "onnx-cpu")
-    assert taught.inspect(folder / "stray.png").verdict == "ok"
+    with pytest.raises(InputError, match="plain defect"):
+        teach(recipe, Lessons([folder / "stray.png"]), tmp_path / "taught", {})
+    marks = (
+        np.minimum(good_frame(21), with_spot(good_frame(21), size=8) + np.uint8(level)) for level in range(90, 0, -4)
+    )
+    Image.fromarray(next(one for one in marks if inspector.inspect(one).verdict == "defect")).save(
+        tmp_path / "faint.png"
+    )
+    taught = Inspector(teach(recipe, Lessons([tmp_path / "faint.png"]), tmp_path / "taught", {}).recipe, "onnx-cpu")
+    assert taught.inspect(tmp_path / "faint.png").verdict == "ok"
     assert (
         max(taught.inspect(good_frame(n)).score - inspector.inspect(good_frame(n)).score for n in range(30, 40)) < 0.1
     )

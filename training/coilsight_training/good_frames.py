@@ -1,6 +1,5 @@
 """The frames that a recipe learns from. They stay on disk, so that their number does not count against memory."""
 
-import hashlib
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -15,7 +14,7 @@ from numpy.typing import NDArray
 
 from coilsight.errors import InputError
 from coilsight.frames.frame import Frame
-from coilsight.frames.pixels import Pixels
+from coilsight.frames.pixels import Pixels, digest
 from coilsight.inspection.exposure import BRIGHTNESS_MARGIN, Exposure, ExposureRange
 from coilsight.inspection.straightening import Strip
 from coilsight.inspection.strip import Margin, Surroundings, find_strip
@@ -75,10 +74,12 @@ class GoodFrames:
         self._bit_depth = settings.bit_depth
         self.paths: list[Path] = []
         self.left_out: dict[Path, str] = {}
+        self.unsorted = False  # whether many were left out as defective, and so the good ones' tail with them
+        self.suspect: set[int] = set()  # kept, but not to be learnt from
         self.surroundings = Surroundings(
             settings.ignore_columns, 0 if settings.strip_edges else None, settings.edge_depth_px
         )
-        seen: dict[bytes, Path] = {}
+        seen: dict[str, Path] = {}
         fingerprints, reaches, brightness, sizes = [], [], [], []
         for path in track(paths, "Reading frames"):
             pixels = self._read(path)
@@ -87,7 +88,7 @@ class GoodFrames:
             exposure = Exposure.measure(pixels[:, part.start : part.stop])
             if blindness := exposure.blindness():
                 self.left_out[path] = f"it is {blindness}"
-            elif (first := seen.setdefault(hashlib.sha1(pixels.data).digest(), path)) != path:
+            elif (first := seen.setdefault(digest(pixels), path)) != path:
                 self.left_out[path] = f"it is a copy of {first.name}"
             else:
                 self.paths.append(path)
@@ -95,6 +96,7 @@ class GoodFrames:
                 reaches.append([side.edge.reach if side else 0 for side in (strip.left, strip.right)])
                 brightness.append(exposure.brightness)
                 sizes.append(pixels.size)
+        self.digests = list(seen)
         self.kept = list(range(len(self.paths)))
         self._check_enough()
         self._fingerprints = np.stack(fingerprints)
@@ -166,7 +168,8 @@ class GoodFrames:
 
     def varied_view(self, rng: Generator, cut_share: float = 0.15) -> View:
         """A tile as it might also have come: flipped, under another lamp, or cut short."""
-        frame = self.kept[rng.integers(len(self.kept))]
+        trusted = [frame for frame in self.kept if frame not in self.suspect]
+        frame = trusted[rng.integers(len(trusted))]
         windows = self.windows(frame)
         pixels = windows[rng.integers(len(windows))][:: rng.choice([1, -1]), :: rng.choice([1, -1])]
         if rng.random() < cut_share:

@@ -17,12 +17,14 @@ from coilsight.recipes.recipe import file_name
 from coilsight.recipes.stages import FEATURES, REFINE, SEARCH
 from coilsight_models.architecture import Architecture
 from coilsight_models.detector import Detector
+from coilsight_training.bank.encoded import Encoded
 from coilsight_training.bank.memory import Memory
 from coilsight_training.bank.projection import fit_projection
 from coilsight_training.calibration.cut_tiles import cut_allowance
 from coilsight_training.calibration.good_scores import Calibration, calibrate, score_frames
-from coilsight_training.calibration.screening import leave_out_odd_ones
-from coilsight_training.calibration.sight import MIN_SIGHT, painted_score
+from coilsight_training.calibration.precisions import MIN_SIGHT, painted_score
+from coilsight_training.calibration.screening import DEFECTIVE, defective_by_score, sort_by_features
+from coilsight_training.calibration.sight import KEPT_TILES
 from coilsight_training.export.onnx_export import export_stage
 from coilsight_training.export.quantise import quantised
 from coilsight_training.good_frames import GoodFrames, View
@@ -46,7 +48,7 @@ class Learnt:
     graphs: dict[str, bytes]  # by file name
     calibrations: dict[Precision, Calibration]
     cuts: CutAllowance
-    good_tile: Pixels
+    good_tiles: list[Pixels]
     damaged_tile: Pixels
     references: dict[Precision, Outputs]  # for the damaged tile
 
@@ -55,7 +57,7 @@ def learn(frames: GoodFrames, settings: Settings) -> Learnt:
     torch.manual_seed(settings.seed)
     rng, scoring = np.random.default_rng(settings.seed), SCORINGS[settings.score]
     # Streams of their own, so that a setting of one step changes nothing that another draws.
-    features_rng, bank_rng, scorer_rng, cuts_rng, damage_rng = rng.spawn(5)
+    features_rng, bank_rng, scorer_rng, cuts_rng, damage_rng, sorting_rng = rng.spawn(6)
     generator, architecture = make_generator(settings.anomalies), architecture_of(settings, frames.tile)
 
     def damaged_views() -> list[View]:
@@ -71,14 +73,17 @@ def learn(frames: GoodFrames, settings: Settings) -> Learnt:
         paths.insert(1 if training_device().type == "cuda" else 0, ServingPath("int8", detector, graph))
 
     with tempfile.TemporaryDirectory(prefix="coilsight-fit-") as spill:
-        first = Memory(paths[0], frames, settings.bank, bank_rng, Path(spill))
+        encoded = Encoded(paths[0], frames, Path(spill))
+        sort_by_features(encoded, sorting_rng)
+        first = Memory(encoded, settings.bank, bank_rng)
         scoring.train(detector.refine, first, settings, scorer_rng)
         graphs = {stage.file: export_stage(stage, detector) for stage in (SEARCH, REFINE)}
         for path in paths:
             path.use_refine_graph(graphs[REFINE.file])
         scored = score_frames(first)
-        leave_out_odd_ones(first, scored)
-        others = [Memory(path, frames, settings.bank, bank_rng, Path(spill)) for path in paths[1:]]
+        if not frames.unsorted:
+            first.leave_out(defective_by_score(scored), DEFECTIVE)
+        others = [Memory(Encoded(path, frames, Path(spill)), settings.bank, bank_rng) for path in paths[1:]]
         memories = {memory.path.precision: memory for memory in (first, *others)}
         calibrations = {
             precision: calibrate(
@@ -89,13 +94,14 @@ def learn(frames: GoodFrames, settings: Settings) -> Learnt:
             )
             for precision, memory in memories.items()
         }
-    scores = calibrations[first.path.precision].scores
+    scores = calibrations[first.path.precision].peaks
     cuts = cut_allowance(first, scores, cuts_rng)
     if settings.int8 and not _int8_sees(memories, calibrations, damaged_views()):
         del memories["int8"], calibrations["int8"]
 
-    good = frames.windows(frames.kept[int(np.argsort(scores)[len(scores) // 2])])[0]
-    damaged = damage(generator, damage_rng, good)[0]
+    usual = np.argsort(np.abs(scores - np.median(scores)))
+    good = [max(frames.windows(frames.kept[at]), key=np.size) for at in np.resize(usual, KEPT_TILES)]
+    damaged = damage(generator, damage_rng, good[0])[0]
     graphs |= {file_name(FEATURES.file, name): memory.path.features_graph for name, memory in memories.items()}
     references = {name: _reference(detector, memory, damaged) for name, memory in memories.items()}
     return Learnt(architecture, detector.cpu(), graphs, calibrations, cuts, good, damaged, references)
@@ -113,9 +119,7 @@ def _learn_features(architecture: Architecture, frames: GoodFrames, settings: Se
 def _int8_sees(
     memories: dict[Precision, Memory], calibrations: dict[Precision, Calibration], damaged: list[View]
 ) -> bool:
-    seen = {
-        name: painted_score(memory, calibrations[name].thresholds.frame, damaged) for name, memory in memories.items()
-    }
+    seen = {name: painted_score(memory, calibrations[name].peaks, damaged) for name, memory in memories.items()}
     share = seen["int8"] / seen["float"]
     if not share >= MIN_SIGHT:
         log.warning(

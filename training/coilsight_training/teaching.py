@@ -1,31 +1,58 @@
-"""`teach`: a new recipe from an old one, without its training frames and without torch."""
+"""`teach`: a new version of a recipe, without its training frames and without torch."""
 
+import io
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 import cv2
 import numpy as np
+import safetensors.numpy
+from PIL import Image
 
 from coilsight.engines import fastest_on_cpu
 from coilsight.engines.cpu_engine import CpuEngine
-from coilsight.engines.self_test import reference_file, try_on_cpu
+from coilsight.engines.self_test import reference_file
 from coilsight.errors import InputError
-from coilsight.frames.frame import Frame
-from coilsight.frames.pixels import Pixels
+from coilsight.frames.frame import Frame, printable_path, read_file
+from coilsight.frames.pixels import Pixels, digest
 from coilsight.inspection.inspector import Inspector
+from coilsight.inspection.kinds import Kinds
 from coilsight.inspection.tiling import spots_on_strip
 from coilsight.recipes import bank
-from coilsight.recipes.manifest import Manifest, Precision
-from coilsight.recipes.recipe import BANK, CALIBRATION, REFERENCE, Recipe, file_name
+from coilsight.recipes.history import Record
+from coilsight.recipes.manifest import Precision
+from coilsight.recipes.recipe import BANK, CALIBRATION, EXAMPLES, KINDS, REFERENCE, Recipe, file_name
 from coilsight.recipes.settings import InspectionSettings
 from coilsight.recipes.thresholds import frame_threshold
+from coilsight.recipes.writing import check_target, write_recipe
+from coilsight_training.calibration.counting import score_new_frames
+from coilsight_training.calibration.sight import DEFAULT_RATE, check_sight
+from coilsight_training.examples.finding import Example
+from coilsight_training.examples.keeping import Kept, cut_out, kept_file, read_kept
+from coilsight_training.examples.lessons import learn_kinds, with_finder
 from coilsight_training.progress import track
 
 MARGIN = 0.9  # a taught tile must end this far below the threshold, so that it is quiet on other machines too
 MAX_ROUNDS = 4  # each round adds a ring of patches, and a mark that needs more is no blemish
 AROUND = np.ones((3, 3), np.uint8)  # a spot's score draws on the patches beside its own
+MAX_GOOD_SCORE = 4.0  # in thresholds for the default rate. A frame over this is taken to hold a real defect
+OUTLINE_REDNESS = 100  # by how much red exceeds green in a drawn outline; steel never has that
+
+
+@dataclass(frozen=True)
+class Lessons:
+    """All that one `teach` is given, apart from settings."""
+
+    good: Sequence[Path] = ()
+    examples: Sequence[Example] = ()
+    harmless: Sequence[str] = ()
+    harmful: Sequence[str] = ()  # kinds that are no longer to be harmless
+    calibration: Sequence[Path] = ()
+    bit_depth: int | None = None
 
 
 @dataclass(frozen=True)
@@ -34,70 +61,155 @@ class Taught:
     rows_added: int  # the most that any precision's bank gained
 
 
-def _teach_tile(engine: CpuEngine, manifest: Manifest, tile: Pixels, threshold: float) -> bool:
+def _check_unmarked(path: Path) -> None:
+    if (data := read_file(path)).startswith((b"\xff\xd8", b"\x89PNG")):
+        picture = Image.open(io.BytesIO(data))
+        if picture.mode == "RGB":
+            redness = np.asarray(picture, np.int16) @ np.array([1, -1, 0], np.int16)
+            if redness.max() > OUTLINE_REDNESS and abs(np.median(redness)) < 2:
+                raise InputError(
+                    f"{path} has a red outline drawn on it: teach the camera's own frame, not a crop or overlay"
+                )
+
+
+def _teach_tile(inspector: Inspector, engine: CpuEngine, tile: Pixels) -> bool:
     """Adds only the patches at and around the spots that alarm, so that the rest of the frame teaches nothing."""
-    known, on_strip = np.zeros(manifest.grid, bool), spots_on_strip(tile.shape)
-    for _ in range(MAX_ROUNDS):
+    grid, threshold = inspector.recipe.manifest.grid, inspector.thresholds.frame
+    known, on_strip = np.zeros(grid, bool), spots_on_strip(tile.shape)
+    for turn in range(MAX_ROUNDS + 1):
         (outputs,) = engine.run([tile], ("spots", "features"))
-        hot = np.zeros_like(outputs["spots"])
-        hot[on_strip] = manifest.cuts.apply(outputs["spots"], tile.shape)[on_strip] > MARGIN * threshold
-        if not hot.any():
-            return True
-        patches = cv2.resize(hot, manifest.grid[::-1], interpolation=cv2.INTER_AREA) > 0
+        spots = inspector.spots(outputs, tile)
+        if spots[on_strip].max() <= MARGIN * threshold or turn == MAX_ROUNDS:
+            break
+        hot = np.zeros_like(spots)
+        hot[on_strip] = spots[on_strip] > MARGIN * threshold
+        patches = cv2.resize(hot, grid[::-1], interpolation=cv2.INTER_AREA) > 0
         wanted = cv2.dilate((patches | known).astype(np.uint8), AROUND) > 0
         engine.use_bank(np.concatenate([engine.bank, outputs["features"][(wanted & ~known).ravel()]]))
         known = wanted
-    return bool(manifest.cuts.apply(engine.run([tile])[0]["spots"], tile.shape)[on_strip].max() <= threshold)
+    return bool(spots[on_strip].max() <= threshold)
 
 
-def _teach_precision(
-    recipe: Recipe,
-    precision: Precision,
-    threshold: float,
-    paths: Sequence[Path],
-    bit_depth: int | None,
-    threads: int | None,
-) -> tuple[dict[str, bytes], int]:
-    """Its new files, and the rows that its bank gained."""
-    inspector = Inspector(recipe, fastest_on_cpu([precision]), threads=threads)
-    engine = inspector.engine
-    assert isinstance(engine, CpuEngine)
-    rows_before = len(engine.bank)
-    for path in track(paths, f"Teaching ({precision})") if paths else ():
-        plan = inspector.plan(Frame.read(path, bit_depth=bit_depth))
-        # Darkness beside the strip is no obstacle: the line may have declared it, and only the lit part is taught.
-        obstacles = [one.reason for one in plan.objections if one not in plan.strip.objections or not plan.tiles]
-        if obstacles:
-            raise InputError(f"{path} cannot be taught, since {obstacles[0]}. For new conditions, fit a new recipe")
-        if plan.strip.torn:
-            raise InputError(f"{path} cannot be taught, since its edge is torn: see --edge-depth-px")
-        if not all(_teach_tile(engine, recipe.manifest, tile, threshold) for tile in plan.tiles):
-            raise InputError(f"{path} would still alarm: fit a new recipe with it among the good frames")
-    reference = recipe.arrays(REFERENCE, precision)
-    files = {
-        BANK: bank.to_bytes(engine.bank),
-        REFERENCE: reference_file(reference["good"], reference["tile"], engine.run([reference["tile"]])[0]),
-    }
-    return {file_name(name, precision): data for name, data in files.items()}, len(engine.bank) - rows_before
+def _teach_frame(inspector: Inspector, engine: CpuEngine, path: Path, limit: float, bit_depth: int | None) -> str:
+    """Returns the frame's digest."""
+    frame = Frame.read(path, bit_depth=bit_depth)
+    _check_unmarked(path)
+    plan = inspector.plan(frame)
+    # Darkness beside the strip is no obstacle: the line may have declared it, and only the lit part is taught.
+    if obstacles := [one.reason for one in plan.objections if one not in plan.strip.objections or not plan.tiles]:
+        raise InputError(f"{path} cannot be taught, since {obstacles[0]}. For new conditions, fit a new recipe")
+    if plan.strip.torn:
+        raise InputError(f"{path} cannot be taught, since its edge is torn: see --edge-depth-px")
+    for outputs, tile in zip(inspector.score(plan.tiles), plan.tiles, strict=True):
+        if inspector.spots(outputs, tile)[spots_on_strip(tile.shape)].max() > limit:
+            raise InputError(
+                f"{path} scores as a plain defect does, and teaching it would blind the recipe to such defects. "
+                "If the mark does no harm, teach it with --examples and --harmless, or fit again with such frames"
+            )
+    if not all(_teach_tile(inspector, engine, tile) for tile in plan.tiles):
+        raise InputError(f"{path} would still alarm: fit a new recipe with it among the good frames")
+    return digest(frame.pixels)
+
+
+class _Teacher:
+    """Gathers the new version's files. Every precision has its own features, bank and scores."""
+
+    def __init__(self, recipe: Recipe, lessons: Lessons, rate: float, threads: int | None) -> None:
+        self._recipe, self._lessons, self._rate, self._threads = recipe, lessons, rate, threads
+        self.files = {name: recipe.read(name) for name in recipe.manifest.checksums}
+        self.thresholds, self.learnt = dict(recipe.manifest.thresholds), dict.fromkeys(recipe.record.learnt)
+        self.kept, self.rows_added = read_kept(recipe), 0
+        self.kinds: Kinds | None = None  # where they are learnt anew
+
+    def teach_kinds(self) -> None:
+        lessons, old = self._lessons, self._recipe.manifest.kinds
+        inspector = Inspector(self._recipe, fastest_on_cpu(self.thresholds), threads=self._threads)
+        # A defect that is given again has the kind that it was given last.
+        given = (*self.kept, *cut_out(inspector, lessons.examples, lessons.bit_depth))
+        self.kept = list({one.key: one for one in given}.values())
+        names = {one.kind for one in self.kept}
+        if missing := {*lessons.harmless, *lessons.harmful} - names:
+            raise InputError(
+                f"the recipe has no examples of {min(missing)!r}; its kinds are: {', '.join(sorted(names)) or 'none'}"
+            )
+        if not self.kept:
+            raise InputError("none of the examples could be used")
+        harmless = ({*(old.harmless if old else ()), *lessons.harmless} & names) - set(lessons.harmful)
+        self.kinds = learn_kinds(inspector, self.kept, sorted(harmless))
+        self.files |= {EXAMPLES: kept_file(self.kept), KINDS: safetensors.numpy.save(dict(self.kinds.arrays))}
+
+    def teach_precision(self, precision: Precision) -> None:
+        recipe, lessons = self._recipe, self._lessons
+        thresholds, calibration = self.thresholds[precision], recipe.arrays(CALIBRATION, precision)
+        if self.kinds:
+            thresholds, calibration["scores"] = with_finder(thresholds, calibration, self.kinds.arrays["finder"])
+        limit = MAX_GOOD_SCORE * frame_threshold(calibration["scores"], DEFAULT_RATE)
+        if lessons.calibration or lessons.good:
+            inspector = Inspector(recipe, fastest_on_cpu([precision]), threads=self._threads)
+            inspector.thresholds, inspector.kinds = thresholds, self.kinds or inspector.kinds
+        if lessons.calibration:
+            calibration["scores"] = score_new_frames(
+                inspector, lessons.calibration, self.learnt, limit, lessons.bit_depth
+            )
+        if lessons.calibration or self._rate != recipe.manifest.settings.false_alarm_rate:
+            thresholds = thresholds.model_copy(update={"frame": frame_threshold(calibration["scores"], self._rate)})
+        self.thresholds[precision] = thresholds
+        self.files[file_name(CALIBRATION, precision)] = safetensors.numpy.save(calibration)
+        if lessons.good:
+            inspector.thresholds = thresholds
+            self._teach_good(inspector, limit)
+
+    def _teach_good(self, inspector: Inspector, limit: float) -> None:
+        engine, precision, lessons = inspector.engine, inspector.precision, self._lessons
+        assert isinstance(engine, CpuEngine)
+        rows_before = len(engine.bank)
+        for path in track(lessons.good, f"Teaching ({precision})"):
+            self.learnt[_teach_frame(inspector, engine, path, limit, lessons.bit_depth)] = None
+        self.rows_added = max(self.rows_added, len(engine.bank) - rows_before)
+        reference = self._recipe.arrays(REFERENCE, precision)
+        outputs = engine.run([reference["tile"]])[0]
+        self.files[file_name(BANK, precision)] = bank.to_bytes(engine.bank)
+        self.files[file_name(REFERENCE, precision)] = reference_file(reference["good"], reference["tile"], outputs)
+
+
+def _examples_found(inspector: Inspector, kept: Sequence[Kept]) -> dict[str, float]:
+    found = defaultdict(list)
+    for one in kept:
+        spots = inspector.spots(inspector.score([one.tile])[0], one.tile)[spots_on_strip(one.tile.shape)]
+        found[one.kind].append(spots[one.spots].max() > inspector.thresholds.frame)
+    return {kind: fmean(found[kind]) for kind in sorted(found)}
 
 
 def teach(
-    recipe: Recipe,
-    paths: Sequence[Path],
-    out: Path,
-    changes: Mapping[str, Any],
-    bit_depth: int | None = None,
-    threads: int | None = None,
+    recipe: Recipe, lessons: Lessons, out: Path, changes: Mapping[str, Any], threads: int | None = None
 ) -> Taught:
-    """Every precision is taught on its own, since each has its own features, bank and scores."""
-    Recipe.check_target(out)
-    manifest = recipe.manifest
-    settings = InspectionSettings.of(manifest.settings.model_dump(), changes)
-    files, thresholds, rows_added = {name: recipe.read(name) for name in manifest.checksums}, {}, 0
-    for precision, old in manifest.thresholds.items():
-        threshold = frame_threshold(recipe.arrays(CALIBRATION, precision)["scores"], settings.false_alarm_rate)
-        thresholds[precision] = old.model_copy(update={"frame": threshold})
-        changed, rows = _teach_precision(recipe, precision, threshold, paths, bit_depth, threads)
-        files, rows_added = files | changed, max(rows_added, rows)
-    manifest = manifest.model_copy(update={"settings": settings, "thresholds": thresholds})
-    return Taught(Recipe.write(out, manifest, files, lambda new: try_on_cpu(new, threads)), rows_added)
+    check_target(out)
+    old = recipe.manifest
+    settings = InspectionSettings.of(old.settings.model_dump(), changes)
+    teacher = _Teacher(recipe, lessons, settings.false_alarm_rate, threads)
+    if lessons.examples or lessons.harmless or lessons.harmful:
+        teacher.teach_kinds()
+    for precision in old.thresholds:
+        teacher.teach_precision(precision)
+    kinds = teacher.kinds.spec if teacher.kinds else old.kinds
+    manifest = old.model_copy(update={"settings": settings, "thresholds": teacher.thresholds, "kinds": kinds})
+    # Giving a recipe its scale cannot make it any blinder than it is, and so is never refused.
+    sees_otherwise = (
+        lessons.good
+        or teacher.kinds
+        or teacher.thresholds != old.thresholds
+        or settings.min_area_px > old.settings.min_area_px
+    )
+    used = {
+        "taught as good": lessons.good,
+        "examples": [one.path for one in lessons.examples],
+        "calibration": lessons.calibration,
+    }
+
+    def check(new: Recipe) -> Record:
+        finds, inspector = check_sight(new, threads, taught=bool(lessons.good), refuse=bool(sees_otherwise))
+        finds.examples = _examples_found(inspector, teacher.kept)
+        frames = {use: list(map(printable_path, paths)) for use, paths in used.items() if paths}
+        return Record(frames=frames, finds=finds, learnt=list(teacher.learnt))
+
+    return Taught(write_recipe(out, manifest, teacher.files, check, recipe), teacher.rows_added)

@@ -1,5 +1,6 @@
 """Results to and from protobuf."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from google.protobuf.message import Message
@@ -32,7 +33,9 @@ def to_dict(message: Message) -> dict[str, Any]:
 
 def to_reply(result: Result, mask: MaskForm) -> pb.InspectReply:
     fields: dict[str, Any] = dict(vars(result))
-    fields.update(verdict=WIRE_VERDICTS[result.verdict], defects=map(vars, result.defects))
+    fields.update(
+        verdict=WIRE_VERDICTS[result.verdict], defects=map(vars, result.defects), harmless=map(vars, result.harmless)
+    )
     del fields["mask"], fields["anomaly_map"]
     reply = pb.InspectReply(**fields)
     if result.mask is not None and mask == "rle":
@@ -43,11 +46,17 @@ def to_reply(result: Result, mask: MaskForm) -> pb.InspectReply:
     return reply
 
 
+def _defects(messages: Iterable[pb.Defect]) -> tuple[Defect, ...]:
+    corner: dict[str, Any] = {"x": 0, "y": 0}  # which a message leaves out where it is 0
+    return tuple(Defect(**corner | set_fields(message)) for message in messages)
+
+
 def from_reply(reply: pb.InspectReply) -> Result:
     runs = reply.mask.rle
     converted: dict[str, Any] = {
         "verdict": VERDICTS.get(reply.verdict, Verdict.UNDECIDED),
-        "defects": tuple(Defect(**{"x": 0, "y": 0} | set_fields(defect)) for defect in reply.defects),
+        "defects": _defects(reply.defects),
+        "harmless": _defects(reply.harmless),
         "mask": from_run_lengths(runs.counts, *runs.size) if runs.counts else None,
         "timing_ms": dict(reply.timing_ms),
     }

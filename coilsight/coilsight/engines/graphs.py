@@ -8,6 +8,7 @@ from onnxruntime.transformers.float16 import convert_float_to_float16
 from onnxruntime.transformers.onnx_model import OnnxModel
 
 from coilsight.engines import SCORES
+from coilsight.engines.tail import with_tail
 from coilsight.recipes.recipe import Recipe
 from coilsight.recipes.stages import STAGES, Stage
 
@@ -50,7 +51,7 @@ def half_precision(model: onnx.ModelProto) -> onnx.ModelProto:
 
 def standalone(recipe: Recipe) -> onnx.ModelProto:
     """For other runtimes. Its metadata holds the thresholds, in the units of its outputs."""
-    model, thresholds = join(recipe, only=SCORES), recipe.manifest.thresholds["float"]
+    model, thresholds = with_tail(join(recipe, only=SCORES), recipe), recipe.manifest.thresholds["float"]
     notes = {
         "recipe": recipe.name,
         "recipe_version": recipe.version,

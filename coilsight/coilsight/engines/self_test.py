@@ -7,8 +7,7 @@ import numpy as np
 import safetensors.numpy
 from numpy.typing import NDArray
 
-from coilsight.cpus import usable_cpus
-from coilsight.engines import SCORES, Engine, Output, engine_kind, fastest_on_cpu, start_engine
+from coilsight.engines import SCORES, Engine, Output, engine_kind
 from coilsight.errors import EngineError
 from coilsight.frames.pixels import Pixels
 from coilsight.recipes.manifest import Precision
@@ -41,9 +40,3 @@ def self_test(engine: Engine, name: str, recipe: Recipe) -> None:
                     f"the {name} engine failed the self-test of {recipe.name}: its {output} for the reference tile is "
                     f"off by up to {error.max():.1%} in a batch of {size}; try another engine"
                 )
-
-
-def try_on_cpu(recipe: Recipe, threads: int | None) -> None:
-    """Starts and tests each of a new recipe's precisions."""
-    for name in (fastest_on_cpu([precision]) for precision in recipe.manifest.thresholds):
-        self_test(start_engine(name, recipe, "graph", threads or usable_cpus()), name, recipe)

@@ -13,6 +13,7 @@ import torch
 
 from coilsight.engines import GPU_BATCH_SIZES
 from coilsight.engines.graphs import half_precision, join
+from coilsight.engines.tail import with_tail
 from coilsight.errors import EngineError
 from coilsight.recipes.recipe import Recipe
 from coilsight.recipes.stages import STAGES, Stage
@@ -42,7 +43,9 @@ def describe_build(
     trt, logger = library()
     network = builder.create_network(1 << int(trt.NetworkDefinitionCreationFlag.STRONGLY_TYPED))
     parser = trt.OnnxParser(network, logger)
-    if not parser.parse(half_precision(join(recipe, stages, only)).SerializeToString()):
+    model = half_precision(join(recipe, stages, only))
+    # A plan with only some outputs is for export, and so must give the served scores by itself.
+    if not parser.parse((with_tail(model, recipe) if only else model).SerializeToString()):
         errors = "; ".join(str(parser.get_error(number)) for number in range(parser.num_errors))
         raise EngineError(f"TensorRT cannot read {recipe.name}: {errors}")
     config, profile, most = builder.create_builder_config(), builder.create_optimization_profile(), max(GPU_BATCH_SIZES)

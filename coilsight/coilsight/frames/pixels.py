@@ -1,5 +1,6 @@
 """Turns arrays into the 8-bit gray pixels that everything else works on."""
 
+import hashlib
 from typing import Any
 
 import cv2
@@ -53,3 +54,7 @@ def unchangeable(pixels: Pixels) -> Pixels:
     while isinstance(owner, np.ndarray):
         owner = owner.base
     return pixels if isinstance(owner, bytes) else pixels.copy()
+
+
+def digest(pixels: Pixels) -> str:
+    return hashlib.sha1(pixels.data).hexdigest()[:16]

@@ -23,6 +23,7 @@ class Findings:
     mask: Mask
     defects: tuple[Defect, ...] = ()
     count: int = 0
+    harmless: tuple[Defect, ...] = ()
 
 
 def _cells_under(spots: Mask, shape: tuple[int, ...]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:

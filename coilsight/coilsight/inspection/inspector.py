@@ -4,7 +4,7 @@ import logging
 import math
 import time
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from os import PathLike
 from typing import Any, Self
@@ -13,19 +13,21 @@ import cv2
 import numpy as np
 
 from coilsight.cpus import usable_cpus
-from coilsight.engines import BankSearch, Outputs, default_engine, engine_kind, start_engine
+from coilsight.engines import SCORES, BankSearch, Output, Outputs, default_engine, engine_kind, start_engine
 from coilsight.engines.self_test import self_test
 from coilsight.frames.frame import Frame, FrameLike, as_frame, origin_of
 from coilsight.frames.pixels import MAX_PIXELS, Pixels, check_size
 from coilsight.inspection.decision import Objection, decide
 from coilsight.inspection.defects import Findings, outline
 from coilsight.inspection.exposure import BRIGHTNESS_MARGIN, Exposure
+from coilsight.inspection.kinds import Kinds
 from coilsight.inspection.millimetres import Scale
+from coilsight.inspection.naming import Tile, name_defects
 from coilsight.inspection.result import THRESHOLD, Result, Verdict
 from coilsight.inspection.straightening import Strip
 from coilsight.inspection.strip import Margin, Surroundings, find_strip
 from coilsight.inspection.tiling import MAP_STRIDE, SPOT_STRIDE, Map, Tiling
-from coilsight.recipes.recipe import Recipe
+from coilsight.recipes.recipe import KINDS, Recipe
 
 log = logging.getLogger(__name__)
 
@@ -95,7 +97,10 @@ class Inspector:
             usual=exposure.usual.brightness,
         )
         self.engine = start_engine(self.engine_name, recipe, bank, threads or usable_cpus())
-        precision = engine_kind(self.engine_name).precision
+        self.precision = precision = engine_kind(self.engine_name).precision
+        self.kinds = (
+            Kinds(manifest.kinds, recipe.arrays(KINDS), manifest.tile, manifest.grid) if manifest.kinds else None
+        )
         self.thresholds, self.good_scores = manifest.thresholds[precision], recipe.good_scores(precision)
         self_test(self.engine, self.engine_name, recipe)
         log.info("recipe %s (%s) passed its self-test on the %s engine", recipe.name, recipe.version, self.engine_name)
@@ -126,8 +131,7 @@ class Inspector:
         check_size(frame.pixels.shape[1], frame.pixels.shape[0], MAX_PIXELS)
         plan = self.plan(frame, wander_mm)
         planned = time.monotonic()
-        size = self.engine.max_batch
-        outputs = [one for at in range(0, len(plan.tiles), size) for one in self.engine.run(plan.tiles[at : at + size])]
+        outputs = self.score(plan.tiles)
         scored = time.monotonic()
         result = self.conclude(plan, self.locate(plan, outputs, max_defects=max_defects, with_map=with_map))
         ended = time.monotonic()
@@ -168,9 +172,37 @@ class Inspector:
             windows = tiling.windows(strip.pixels)
         return Plan(frame, self._scales[mirrored], margins, strip, tiling, windows, exposures, tuple(objections))
 
+    @property
+    def outputs(self) -> tuple[Output, ...]:
+        """What the engine is asked for."""
+        return (*SCORES, "features") if self.kinds else SCORES
+
+    def score(self, tiles: Sequence[Pixels]) -> list[Outputs]:
+        size = self.engine.max_batch
+        return [
+            one for at in range(0, len(tiles), size) for one in self.engine.run(tiles[at : at + size], self.outputs)
+        ]
+
+    def spots(self, outputs: Outputs, tile: Pixels) -> Map:
+        """A tile's scores, from the networks' own."""
+        spots, growth = self.recipe.manifest.cuts.apply(outputs["spots"], tile.shape), self.thresholds.growth
+        if self.kinds and growth:
+            untaught = outputs["spots"] > growth.silenced
+            spots = spots + np.float32(self.thresholds.finder_gain) * untaught * self.kinds.likeness(
+                outputs["features"], spots.shape
+            )
+        return growth.apply(spots, tile) if growth else spots
+
+    def _map(self, outputs: Outputs) -> Map:
+        if not (self.kinds and self.kinds.spec.outline_gain):
+            return outputs["map"]
+        likeness = self.kinds.likeness(outputs["features"], outputs["map"].shape)
+        return np.asarray(outputs["map"] + self.kinds.spec.outline_gain * likeness, np.float32)
+
     def may_alarm(self, plan: Plan, outputs: Iterable[Outputs]) -> bool:
-        """Where this is false, `locate` has nothing to outline."""
-        return plan.strip.torn or not all(one["spots"].max() <= self.thresholds.frame for one in outputs)
+        """Where this is false, `locate` very seldom has anything to outline."""
+        calm = min(self.thresholds.frame, self.thresholds.growth.level if self.thresholds.growth else math.inf)
+        return plan.strip.torn or not all(one["spots"].max() <= calm for one in outputs)
 
     def locate(
         self, plan: Plan, outputs: Sequence[Outputs], *, max_defects: int | None = None, with_map: bool = False
@@ -179,7 +211,7 @@ class Inspector:
         manifest, shape = self.recipe.manifest, plan.frame.pixels.shape
         if not plan.tiles and not plan.strip.beside:
             return Located()
-        allowed = [manifest.cuts.apply(one["spots"], tile.shape) for one, tile in zip(outputs, plan.tiles, strict=True)]
+        allowed = [self.spots(one, tile) for one, tile in zip(outputs, plan.tiles, strict=True)]
         spots = plan.tiling.stitch(allowed, SPOT_STRIDE)
         peak = float(spots.max())
         if not math.isfinite(peak + float(spots.min())):
@@ -192,11 +224,18 @@ class Inspector:
         found = Findings(peak / self.thresholds.frame, np.zeros(shape, bool))
         if found.score <= THRESHOLD and not with_map:
             return Located(found)
-        coarse, level = plan.tiling.stitch([one["map"] for one in outputs], MAP_STRIDE), self.thresholds.pixel
+        coarse, level = plan.tiling.stitch(list(map(self._map, outputs)), MAP_STRIDE), self.thresholds.pixel
         coarse = plan.strip.in_frame(coarse, MAP_STRIDE, level)
         if found.score > THRESHOLD:
             scores = spots / np.float64(self.thresholds.frame)
-            found = outline(scores, coarse, level, shape, manifest.settings.min_area_px, max_defects)
+            found = outline(
+                scores, coarse, level, shape, manifest.settings.min_area_px, None if self.kinds else max_defects
+            )
+            if self.kinds:
+                seen = zip(plan.tiling.places, plan.tiles, outputs, strict=True)
+                tiles = [Tile(place, tile, one["spots"], one["features"]) for place, tile, one in seen]
+                found = name_defects(found, scores.astype(np.float32), tiles, self.kinds, torn=plan.strip.torn)
+                found = replace(found, defects=found.defects[:max_defects], harmless=found.harmless[:max_defects])
         return Located(found, _full_size(coarse / level, shape) if with_map else None)
 
     def conclude(self, plan: Plan, located: Located, objections: Sequence[Objection] = ()) -> Result:
@@ -208,6 +247,7 @@ class Inspector:
             judgement = {
                 "score": found.score,
                 "defects": tuple(plan.scale.place(frame, defect) for defect in found.defects),
+                "harmless": tuple(plan.scale.place(frame, mark) for mark in found.harmless),
                 "defect_count": found.count,
                 "mask": found.mask,
                 "inspected_fraction": sum(len(rows) * len(columns) for rows, columns in plan.areas) / frame.pixels.size,

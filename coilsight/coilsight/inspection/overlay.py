@@ -26,7 +26,8 @@ def overlay(pixels: Pixels, result: Result) -> NDArray[np.uint8]:
     cv2.putText(picture, label, (5, height + 3), cv2.FONT_HERSHEY_SIMPLEX, 0.5, (255, 255, 255), 1, cv2.LINE_AA)
     if result.mask is not None:
         draw_outline(picture, result.mask, colour)
-    for defect in result.defects:
+    for defect in (*result.defects, *result.harmless):
+        colour = COLOURS[Verdict.OK if defect in result.harmless else Verdict.DEFECT]
         box = (
             defect.x - BOX_MARGIN_PX,
             defect.y - BOX_MARGIN_PX,
@@ -34,6 +35,9 @@ def overlay(pixels: Pixels, result: Result) -> NDArray[np.uint8]:
             defect.height + 2 * BOX_MARGIN_PX,
         )
         cv2.rectangle(picture, box, colour, 2)
+        if defect.kind:
+            under = max(0, box[0]), min(box[1] + box[3] + 14, len(pixels) - 3)
+            cv2.putText(picture, defect.kind, under, cv2.FONT_HERSHEY_SIMPLEX, 0.45, colour, 1, cv2.LINE_AA)
     return picture
 
 

@@ -37,6 +37,9 @@ class Defect:
     length_mm: float | None = None
     width_mm: float | None = None
     area_mm2: float | None = None
+    # None while the recipe has no examples.
+    kind: str | None = None
+    kind_confidence: float | None = None
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -49,6 +52,7 @@ class Result(Origin):
     threshold: float = THRESHOLD
     defects: tuple[Defect, ...] = ()  # worst first
     defect_count: int = 0
+    harmless: tuple[Defect, ...] = ()  # marks that are recorded, and raise no alarm
     mask: Mask | None = field(default=None, repr=False)
     inspected_fraction: float = 0.0
     edge_left_px: float | None = None  # None where the strip runs out of the frame
@@ -73,7 +77,7 @@ class Result(Origin):
     def to_dict(self, mask: MaskForm = "rle") -> dict[str, Any]:
         """The JSON of the REST reply and of `inspect --json`."""
         reply = {name: getattr(self, name) for name in REPLY_FIELDS}
-        reply["defects"] = [vars(defect) for defect in self.defects]
+        reply |= {name: list(map(vars, reply[name])) for name in ("defects", "harmless")}
         if self.mask is None or mask == "none":
             reply["mask"] = None
         elif mask == "rle":

@@ -28,6 +28,15 @@ def spots_on_strip(shape: Sequence[int]) -> tuple[slice, slice]:
     return slice(cells(shape[0], SPOT_STRIDE)), slice(cells(shape[1], SPOT_STRIDE))
 
 
+def patches_of_spots(spots: Sequence[int], tile: Sequence[int], grid: Sequence[int]) -> NDArray[np.intp]:
+    """For a tile's first rows and columns of spots, the number of the patch that each one's middle lies in."""
+    rows, columns = (
+        (2 * np.arange(count) + 1) * SPOT_STRIDE * patches // (2 * side)
+        for count, side, patches in zip(spots, tile, grid, strict=True)
+    )
+    return np.asarray(rows[:, None] * grid[1] + columns, np.intp)
+
+
 @dataclass(frozen=True)
 class Span:
     """A tile along one axis: the pixels that it sees, and those of them that it answers for."""

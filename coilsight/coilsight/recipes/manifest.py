@@ -9,6 +9,8 @@ from pydantic import Field
 
 from coilsight.inspection.cuts import CutAllowance
 from coilsight.inspection.exposure import ExposureRange
+from coilsight.inspection.growth import Growth
+from coilsight.inspection.kinds import KindsSpec
 from coilsight.recipes.settings import InspectionSettings, Strict
 
 FORMAT = 2
@@ -21,6 +23,8 @@ class Thresholds(Strict):
 
     frame: float = Field(gt=0)
     pixel: float = Field(gt=0)
+    growth: Growth | None = None  # a recipe of format 1 has none
+    finder_gain: float = 0  # see Kinds.likeness
 
 
 class Manifest(Strict):
@@ -36,6 +40,7 @@ class Manifest(Strict):
     thresholds: dict[Precision, Thresholds]  # each of these precisions also has its own bank
     cuts: CutAllowance
     exposure: ExposureRange
+    kinds: KindsSpec | None = None  # None until it is given examples
     # The ONNX graphs hold the networks whole. Only the torch engines build them from this, and check it as they do.
     architecture: dict[str, Any]
     fitted_with: dict[str, Any]  # every setting of `fit`, as a record that nothing reads

@@ -1,14 +1,11 @@
 """The folder that `fit` writes: networks, bank and thresholds for one product and camera view."""
 
-import ctypes
 import hashlib
 import json
 import os
-import shutil
-import sys
-import tempfile
-from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -17,9 +14,10 @@ import safetensors.numpy
 from numpy.typing import NDArray
 from pydantic import ValidationError
 
-from coilsight.errors import InputError, RecipeError
+from coilsight.errors import RecipeError
 from coilsight.recipes import bank
 from coilsight.recipes.formats import upgraded
+from coilsight.recipes.history import Record, other_versions, read_record
 from coilsight.recipes.manifest import FORMAT, Manifest, Precision, content_id
 from coilsight.recipes.settings import describe
 from coilsight.recipes.stages import FEATURES, Stage
@@ -29,7 +27,9 @@ WEIGHTS = "weights.safetensors"
 BANK = "bank.faiss"
 CALIBRATION = "calibration.safetensors"
 REFERENCE = "reference.safetensors"
-AT_FDCWD, RENAME_EXCHANGE = -100, 2  # Linux's, for renameat2
+EXAMPLES = "examples.safetensors"
+KINDS = "kinds.safetensors"
+GOOD_TILES = "tiles.safetensors"
 
 
 def file_name(name: str, precision: Precision) -> str:
@@ -57,7 +57,8 @@ class Recipe:
         return self.manifest.version
 
     @classmethod
-    def load(cls, folder: str | os.PathLike[str]) -> Self:
+    def load(cls, folder: str | os.PathLike[str], *, whole: bool = True) -> Self:
+        """Without `whole`, only the manifest is checked."""
         path = Path(folder) / MANIFEST
         try:
             fields = json.loads(path.read_bytes())
@@ -72,7 +73,7 @@ class Recipe:
             raise RecipeError(f"{path} is damaged or cut short: {error}") from error
         if content_id(fields) != recipe.version:
             raise RecipeError(f"{path} was changed after it was written: restore it, and use `coilsight teach`")
-        for name in recipe.manifest.checksums:
+        for name in recipe.manifest.checksums if whole else ():
             recipe.read(name)
         return recipe
 
@@ -100,69 +101,14 @@ class Recipe:
     def bank(self, precision: Precision = "float") -> bank.Rows:
         return bank.from_bytes(self.read(file_name(BANK, precision)))
 
-    @staticmethod
-    def check_target(folder: Path) -> None:
-        if folder.exists() and not (folder / MANIFEST).exists() and (folder.is_file() or any(folder.iterdir())):
-            raise InputError(f"{folder} exists and is not a recipe: choose a new folder")
-        if Path.cwd().is_relative_to(folder.resolve()):
-            raise InputError(f"{folder} would be replaced, and is the current folder: name a folder inside it")
-        existing = next(parent for parent in folder.resolve().parents if parent.exists())
-        if not (existing.is_dir() and os.access(existing, os.W_OK)):
-            raise InputError(f"{folder} cannot be written: {existing} is not a writable folder")
+    @cached_property
+    def record(self) -> Record:
+        return read_record(self.folder, self.version)
 
-    @classmethod
-    def write(
-        cls, folder: Path, manifest: Manifest, files: Mapping[str, bytes], check: Callable[[Self], object]
-    ) -> Self:
-        """Writes beside `folder`, lets `check` try the result, and only then renames it into place."""
-        cls.check_target(folder)
-        checksums = {name: hashlib.sha256(data).hexdigest() for name, data in files.items()}
-        manifest = Manifest.model_validate(manifest.model_dump() | {"checksums": checksums})
-        manifest = manifest.model_copy(update={"version": content_id(manifest.model_dump(mode="json"))})
-        target = folder.resolve()
-        try:
-            target.parent.mkdir(parents=True, exist_ok=True)
-            staging = Path(tempfile.mkdtemp(prefix=f".{target.name}.", dir=target.parent))
-            try:
-                new = staging / "new" / target.name
-                _write_files(new, {**files, MANIFEST: manifest.model_dump_json(indent=2).encode()})
-                check(cls(new, manifest))
-                _replace(target, new, staging / "old")
-            finally:
-                shutil.rmtree(staging)
-        except OSError as error:
-            raise RecipeError(f"{folder} was not written: {error.strerror}") from error
-        return cls(folder, manifest)
-
-
-def _write_files(folder: Path, files: Mapping[str, bytes]) -> None:
-    folder.mkdir(parents=True)
-    for name, data in files.items():
-        with (folder / name).open("wb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-
-
-def _exchanged(a: Path, b: Path) -> bool:
-    """Swaps two folders in one step, so that a kill leaves one of them in place. Not every file system can."""
-    swap = getattr(ctypes.CDLL(None), "renameat2", None) if sys.platform == "linux" else None
-    return swap is not None and swap(AT_FDCWD, os.fsencode(a), AT_FDCWD, os.fsencode(b), RENAME_EXCHANGE) == 0
-
-
-def _replace(target: Path, new: Path, old: Path) -> None:
-    """Keeps what else the user has put in the old recipe's folder."""
-    if target.exists():
-        written = {path.name for path in new.iterdir()}
-        shutil.copytree(
-            target, new, symlinks=True, dirs_exist_ok=True, ignore=lambda at, _: written if Path(at) == target else ()
-        )
-        if _exchanged(new, target):
-            return
-        target.rename(old)
-    try:
-        new.rename(target)
-    except BaseException:
-        if old.exists():
-            old.rename(target)
-        raise
+    def versions(self) -> list["Recipe"]:
+        """This one and the others in its folder, the oldest first. One whose manifest is damaged is passed over."""
+        found: list[Recipe] = [self]
+        for folder in other_versions(self.folder):
+            with suppress(RecipeError):
+                found.append(self.load(folder, whole=False))
+        return sorted(found, key=lambda one: one.record.made_at or "")

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 TAIL_FRACTION = 0.1
 BULK_FRACTION = 1 / 6
 FEW_FRAMES = 30
-MIN_TAIL, MAX_TAIL = 8, 100
+MIN_TAIL, MAX_TAIL = 8, 30
+MAX_BEND_RATIO = 200  # the margin for few frames widens until the rate is this much rarer than the tail
 MIN_ALARMS_TO_COUNT = 10
 
 
@@ -21,8 +22,9 @@ def frame_threshold(scores: NDArray[Any], rate: float) -> float:
     """Read off the scores where enough of them lie above it, and else extrapolated.
 
     The excesses over a high score are taken as exponential. Their scale is itself uncertain, and allowing for that
-    gives the heavier tail of a Lomax distribution: the fewer the frames, the wider the margin. A tail that
-    reaches into the bulk of the scores overstates the scale already, and so gets less of that margin.
+    gives the heavier tail of a Lomax distribution: the fewer the frames, the wider the margin. A tail that reaches into
+    the bulk of the scores overstates the scale already, and so gets less of that margin. Far beyond the frames at hand,
+    where the margin would swallow every defect, the tail goes on as a plain exponential.
     """
     ordered, count = np.sort(scores)[::-1].astype(float), len(scores)
     tail = min(max(math.ceil(TAIL_FRACTION * count), MIN_TAIL), MAX_TAIL, count - 1)
@@ -31,7 +33,10 @@ def frame_threshold(scores: NDArray[Any], rate: float) -> float:
         return float(ordered[max(0, math.floor(rate * (count + 1)) - 1)])
     scale = (ordered[:tail] - ordered[tail]).mean()
     shape = tail * max(1, tail / (BULK_FRACTION * count))
-    return float(ordered[tail] + scale * shape * (ratio ** (1 / shape) - 1))
+    near = min(ratio, MAX_BEND_RATIO)
+    extrapolated = ordered[tail] + scale * (shape * (near ** (1 / shape) - 1) + math.log(ratio / near))
+    # A rate that is too strict to count never gets a lower threshold than the strictest that is not.
+    return float(max(extrapolated, ordered[min(MIN_ALARMS_TO_COUNT - 1, tail)]))
 
 
 def supported_rate(alarms: int, frames: int) -> float:

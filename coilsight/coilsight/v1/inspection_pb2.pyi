@@ -69,7 +69,7 @@ class InspectRequest(_message.Message):
     def __init__(self, frame_id: _Optional[str] = ..., encoded: _Optional[bytes] = ..., raw: _Optional[_Union[RawImage, _Mapping]] = ..., recipe: _Optional[str] = ..., mask: _Optional[str] = ..., max_defects: _Optional[int] = ..., bit_depth: _Optional[int] = ..., deadline_ms: _Optional[float] = ..., coil_id: _Optional[str] = ..., pass_no: _Optional[int] = ..., side: _Optional[str] = ..., camera: _Optional[str] = ..., position_m: _Optional[float] = ..., offset_mm: _Optional[float] = ..., strip_from_mm: _Optional[float] = ..., strip_to_mm: _Optional[float] = ...) -> None: ...
 
 class Defect(_message.Message):
-    __slots__ = ("x", "y", "width", "height", "area_px", "score", "position_m", "offset_mm", "length_mm", "width_mm", "area_mm2")
+    __slots__ = ("x", "y", "width", "height", "area_px", "score", "position_m", "offset_mm", "length_mm", "width_mm", "area_mm2", "kind", "kind_confidence")
     X_FIELD_NUMBER: _ClassVar[int]
     Y_FIELD_NUMBER: _ClassVar[int]
     WIDTH_FIELD_NUMBER: _ClassVar[int]
@@ -81,6 +81,8 @@ class Defect(_message.Message):
     LENGTH_MM_FIELD_NUMBER: _ClassVar[int]
     WIDTH_MM_FIELD_NUMBER: _ClassVar[int]
     AREA_MM2_FIELD_NUMBER: _ClassVar[int]
+    KIND_FIELD_NUMBER: _ClassVar[int]
+    KIND_CONFIDENCE_FIELD_NUMBER: _ClassVar[int]
     x: int
     y: int
     width: int
@@ -92,7 +94,9 @@ class Defect(_message.Message):
     length_mm: float
     width_mm: float
     area_mm2: float
-    def __init__(self, x: _Optional[int] = ..., y: _Optional[int] = ..., width: _Optional[int] = ..., height: _Optional[int] = ..., area_px: _Optional[int] = ..., score: _Optional[float] = ..., position_m: _Optional[float] = ..., offset_mm: _Optional[float] = ..., length_mm: _Optional[float] = ..., width_mm: _Optional[float] = ..., area_mm2: _Optional[float] = ...) -> None: ...
+    kind: str
+    kind_confidence: float
+    def __init__(self, x: _Optional[int] = ..., y: _Optional[int] = ..., width: _Optional[int] = ..., height: _Optional[int] = ..., area_px: _Optional[int] = ..., score: _Optional[float] = ..., position_m: _Optional[float] = ..., offset_mm: _Optional[float] = ..., length_mm: _Optional[float] = ..., width_mm: _Optional[float] = ..., area_mm2: _Optional[float] = ..., kind: _Optional[str] = ..., kind_confidence: _Optional[float] = ...) -> None: ...
 
 class RunLengths(_message.Message):
     __slots__ = ("size", "counts")
@@ -111,7 +115,7 @@ class Mask(_message.Message):
     def __init__(self, rle: _Optional[_Union[RunLengths, _Mapping]] = ..., png: _Optional[bytes] = ...) -> None: ...
 
 class InspectReply(_message.Message):
-    __slots__ = ("frame_id", "verdict", "reason", "score", "threshold", "defects", "defect_count", "mask", "inspected_fraction", "width", "height", "recipe", "recipe_version", "timing_ms", "coil_id", "pass_no", "side", "camera", "position_m", "offset_mm", "strip_from_mm", "strip_to_mm", "edge_left_px", "edge_right_px", "edge_left_mm", "edge_right_mm")
+    __slots__ = ("frame_id", "verdict", "reason", "score", "threshold", "defects", "defect_count", "harmless", "mask", "inspected_fraction", "width", "height", "recipe", "recipe_version", "timing_ms", "coil_id", "pass_no", "side", "camera", "position_m", "offset_mm", "strip_from_mm", "strip_to_mm", "edge_left_px", "edge_right_px", "edge_left_mm", "edge_right_mm")
     class TimingMsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -126,6 +130,7 @@ class InspectReply(_message.Message):
     THRESHOLD_FIELD_NUMBER: _ClassVar[int]
     DEFECTS_FIELD_NUMBER: _ClassVar[int]
     DEFECT_COUNT_FIELD_NUMBER: _ClassVar[int]
+    HARMLESS_FIELD_NUMBER: _ClassVar[int]
     MASK_FIELD_NUMBER: _ClassVar[int]
     INSPECTED_FRACTION_FIELD_NUMBER: _ClassVar[int]
     WIDTH_FIELD_NUMBER: _ClassVar[int]
@@ -152,6 +157,7 @@ class InspectReply(_message.Message):
     threshold: float
     defects: _containers.RepeatedCompositeFieldContainer[Defect]
     defect_count: int
+    harmless: _containers.RepeatedCompositeFieldContainer[Defect]
     mask: Mask
     inspected_fraction: float
     width: int
@@ -171,7 +177,7 @@ class InspectReply(_message.Message):
     edge_right_px: float
     edge_left_mm: float
     edge_right_mm: float
-    def __init__(self, frame_id: _Optional[str] = ..., verdict: _Optional[_Union[Verdict, str]] = ..., reason: _Optional[str] = ..., score: _Optional[float] = ..., threshold: _Optional[float] = ..., defects: _Optional[_Iterable[_Union[Defect, _Mapping]]] = ..., defect_count: _Optional[int] = ..., mask: _Optional[_Union[Mask, _Mapping]] = ..., inspected_fraction: _Optional[float] = ..., width: _Optional[int] = ..., height: _Optional[int] = ..., recipe: _Optional[str] = ..., recipe_version: _Optional[str] = ..., timing_ms: _Optional[_Mapping[str, float]] = ..., coil_id: _Optional[str] = ..., pass_no: _Optional[int] = ..., side: _Optional[str] = ..., camera: _Optional[str] = ..., position_m: _Optional[float] = ..., offset_mm: _Optional[float] = ..., strip_from_mm: _Optional[float] = ..., strip_to_mm: _Optional[float] = ..., edge_left_px: _Optional[float] = ..., edge_right_px: _Optional[float] = ..., edge_left_mm: _Optional[float] = ..., edge_right_mm: _Optional[float] = ...) -> None: ...
+    def __init__(self, frame_id: _Optional[str] = ..., verdict: _Optional[_Union[Verdict, str]] = ..., reason: _Optional[str] = ..., score: _Optional[float] = ..., threshold: _Optional[float] = ..., defects: _Optional[_Iterable[_Union[Defect, _Mapping]]] = ..., defect_count: _Optional[int] = ..., harmless: _Optional[_Iterable[_Union[Defect, _Mapping]]] = ..., mask: _Optional[_Union[Mask, _Mapping]] = ..., inspected_fraction: _Optional[float] = ..., width: _Optional[int] = ..., height: _Optional[int] = ..., recipe: _Optional[str] = ..., recipe_version: _Optional[str] = ..., timing_ms: _Optional[_Mapping[str, float]] = ..., coil_id: _Optional[str] = ..., pass_no: _Optional[int] = ..., side: _Optional[str] = ..., camera: _Optional[str] = ..., position_m: _Optional[float] = ..., offset_mm: _Optional[float] = ..., strip_from_mm: _Optional[float] = ..., strip_to_mm: _Optional[float] = ..., edge_left_px: _Optional[float] = ..., edge_right_px: _Optional[float] = ..., edge_left_mm: _Optional[float] = ..., edge_right_mm: _Optional[float] = ...) -> None: ...
 
 class StartCoilRequest(_message.Message):
     __slots__ = ("coil_id", "width_mm", "recipe", "grade", "pass_no")
@@ -270,7 +276,7 @@ class Track(_message.Message):
     def __init__(self, pass_no: _Optional[int] = ..., side: _Optional[str] = ..., camera: _Optional[str] = ..., frames: _Optional[int] = ..., from_mm: _Optional[float] = ..., to_mm: _Optional[float] = ..., to_m: _Optional[float] = ...) -> None: ...
 
 class CoilDefect(_message.Message):
-    __slots__ = ("pass_no", "side", "position_m", "offset_mm", "length_mm", "width_mm", "area_mm2", "area_px", "parts", "camera", "frame_id", "score", "crop", "id", "recorded_at", "period_m")
+    __slots__ = ("pass_no", "side", "position_m", "offset_mm", "length_mm", "width_mm", "area_mm2", "area_px", "parts", "camera", "frame_id", "score", "crop", "id", "recorded_at", "period_m", "kind", "kind_confidence")
     PASS_NO_FIELD_NUMBER: _ClassVar[int]
     SIDE_FIELD_NUMBER: _ClassVar[int]
     POSITION_M_FIELD_NUMBER: _ClassVar[int]
@@ -287,6 +293,8 @@ class CoilDefect(_message.Message):
     ID_FIELD_NUMBER: _ClassVar[int]
     RECORDED_AT_FIELD_NUMBER: _ClassVar[int]
     PERIOD_M_FIELD_NUMBER: _ClassVar[int]
+    KIND_FIELD_NUMBER: _ClassVar[int]
+    KIND_CONFIDENCE_FIELD_NUMBER: _ClassVar[int]
     pass_no: int
     side: str
     position_m: float
@@ -303,7 +311,9 @@ class CoilDefect(_message.Message):
     id: int
     recorded_at: float
     period_m: float
-    def __init__(self, pass_no: _Optional[int] = ..., side: _Optional[str] = ..., position_m: _Optional[float] = ..., offset_mm: _Optional[float] = ..., length_mm: _Optional[float] = ..., width_mm: _Optional[float] = ..., area_mm2: _Optional[float] = ..., area_px: _Optional[int] = ..., parts: _Optional[int] = ..., camera: _Optional[str] = ..., frame_id: _Optional[str] = ..., score: _Optional[float] = ..., crop: _Optional[str] = ..., id: _Optional[int] = ..., recorded_at: _Optional[float] = ..., period_m: _Optional[float] = ...) -> None: ...
+    kind: str
+    kind_confidence: float
+    def __init__(self, pass_no: _Optional[int] = ..., side: _Optional[str] = ..., position_m: _Optional[float] = ..., offset_mm: _Optional[float] = ..., length_mm: _Optional[float] = ..., width_mm: _Optional[float] = ..., area_mm2: _Optional[float] = ..., area_px: _Optional[int] = ..., parts: _Optional[int] = ..., camera: _Optional[str] = ..., frame_id: _Optional[str] = ..., score: _Optional[float] = ..., crop: _Optional[str] = ..., id: _Optional[int] = ..., recorded_at: _Optional[float] = ..., period_m: _Optional[float] = ..., kind: _Optional[str] = ..., kind_confidence: _Optional[float] = ...) -> None: ...
 
 class Gap(_message.Message):
     __slots__ = ("pass_no", "side", "camera", "from_m", "to_m", "from_mm", "to_mm", "reason")
@@ -364,7 +374,7 @@ class Repeat(_message.Message):
     def __init__(self, pass_no: _Optional[int] = ..., side: _Optional[str] = ..., period_m: _Optional[float] = ..., roll_diameter_mm: _Optional[float] = ..., offset_mm: _Optional[float] = ..., count: _Optional[int] = ..., from_m: _Optional[float] = ..., to_m: _Optional[float] = ...) -> None: ...
 
 class Coil(_message.Message):
-    __slots__ = ("coil_id", "run", "pass_no", "width_mm", "recipe", "grade", "length_m", "frames", "started_at", "first_frame_at", "last_frame_at", "ended_at", "updated_at", "runs", "recipes", "coverage", "tracks", "defects", "gaps", "faults", "repeats")
+    __slots__ = ("coil_id", "run", "pass_no", "width_mm", "recipe", "grade", "length_m", "frames", "started_at", "first_frame_at", "last_frame_at", "ended_at", "updated_at", "runs", "recipes", "coverage", "tracks", "defects", "gaps", "faults", "repeats", "harmless")
     class CoverageEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -393,6 +403,7 @@ class Coil(_message.Message):
     GAPS_FIELD_NUMBER: _ClassVar[int]
     FAULTS_FIELD_NUMBER: _ClassVar[int]
     REPEATS_FIELD_NUMBER: _ClassVar[int]
+    HARMLESS_FIELD_NUMBER: _ClassVar[int]
     coil_id: str
     run: int
     pass_no: int
@@ -414,4 +425,5 @@ class Coil(_message.Message):
     gaps: _containers.RepeatedCompositeFieldContainer[Gap]
     faults: _containers.RepeatedCompositeFieldContainer[Fault]
     repeats: _containers.RepeatedCompositeFieldContainer[Repeat]
-    def __init__(self, coil_id: _Optional[str] = ..., run: _Optional[int] = ..., pass_no: _Optional[int] = ..., width_mm: _Optional[float] = ..., recipe: _Optional[str] = ..., grade: _Optional[str] = ..., length_m: _Optional[float] = ..., frames: _Optional[int] = ..., started_at: _Optional[float] = ..., first_frame_at: _Optional[float] = ..., last_frame_at: _Optional[float] = ..., ended_at: _Optional[float] = ..., updated_at: _Optional[float] = ..., runs: _Optional[_Iterable[_Union[CoilRun, _Mapping]]] = ..., recipes: _Optional[_Iterable[_Union[RecipeVersion, _Mapping]]] = ..., coverage: _Optional[_Mapping[str, Coverage]] = ..., tracks: _Optional[_Iterable[_Union[Track, _Mapping]]] = ..., defects: _Optional[_Iterable[_Union[CoilDefect, _Mapping]]] = ..., gaps: _Optional[_Iterable[_Union[Gap, _Mapping]]] = ..., faults: _Optional[_Iterable[_Union[Fault, _Mapping]]] = ..., repeats: _Optional[_Iterable[_Union[Repeat, _Mapping]]] = ...) -> None: ...
+    harmless: _containers.RepeatedCompositeFieldContainer[CoilDefect]
+    def __init__(self, coil_id: _Optional[str] = ..., run: _Optional[int] = ..., pass_no: _Optional[int] = ..., width_mm: _Optional[float] = ..., recipe: _Optional[str] = ..., grade: _Optional[str] = ..., length_m: _Optional[float] = ..., frames: _Optional[int] = ..., started_at: _Optional[float] = ..., first_frame_at: _Optional[float] = ..., last_frame_at: _Optional[float] = ..., ended_at: _Optional[float] = ..., updated_at: _Optional[float] = ..., runs: _Optional[_Iterable[_Union[CoilRun, _Mapping]]] = ..., recipes: _Optional[_Iterable[_Union[RecipeVersion, _Mapping]]] = ..., coverage: _Optional[_Mapping[str, Coverage]] = ..., tracks: _Optional[_Iterable[_Union[Track, _Mapping]]] = ..., defects: _Optional[_Iterable[_Union[CoilDefect, _Mapping]]] = ..., gaps: _Optional[_Iterable[_Union[Gap, _Mapping]]] = ..., faults: _Optional[_Iterable[_Union[Fault, _Mapping]]] = ..., repeats: _Optional[_Iterable[_Union[Repeat, _Mapping]]] = ..., harmless: _Optional[_Iterable[_Union[CoilDefect, _Mapping]]] = ...) -> None: ...

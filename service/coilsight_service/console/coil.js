@@ -12,6 +12,7 @@ const extreme = (pick, values, start) => values.reduce((best, value) => (value =
 
 export function showDefect(defect) {
   const facts = {
+    ...(defect.kind && { Kind: defect.kind }),
     Position: number(defect.position_m, 3, " m"),
     Across: number(defect.offset_mm, 1, " mm"),
     Size: defect.length_mm == null ? number(defect.area_px, 0, " px") : `${number(defect.length_mm, 1)} × ${number(defect.width_mm, 1, " mm")}`,

@@ -3,10 +3,10 @@
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
 from dataclasses import dataclass, field
 
-from coilsight.engines import Engine, Outputs
+from coilsight.engines import Engine, Output, Outputs
 from coilsight.frames.pixels import Pixels
 from coilsight_service.core.metrics import Metrics
 
@@ -21,6 +21,7 @@ class Job:
 
     engine: Engine
     tiles: Sequence[Pixels]
+    asked: Collection[Output]  # the same for all jobs of one engine
     wanted: Callable[[float], bool]  # whether it still would be, that many seconds from now
     on_scored: Callable[["Job"], object]
     on_error: Callable[[Exception], object]
@@ -94,7 +95,13 @@ class Batcher:
         jobs = dict.fromkeys(job for job, _ in batch)
         self._busy_since[feeder] = started = time.monotonic()
         try:
-            scored = list(zip(batch, batch[0][0].engine.run([job.tiles[index] for job, index in batch]), strict=True))
+            scored = list(
+                zip(
+                    batch,
+                    batch[0][0].engine.run([job.tiles[index] for job, index in batch], batch[0][0].asked),
+                    strict=True,
+                )
+            )
         except Exception as error:
             with self._changed:
                 failing = [job for job in jobs if not job.failed]

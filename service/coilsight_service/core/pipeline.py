@@ -219,6 +219,7 @@ class Pipeline:
         job = Job(
             passage.inspector.engine,
             plan.tiles,
+            passage.inspector.outputs,
             wanted=passage.wanted,
             on_scored=partial(self._on_loop, self._scored, passage, plan, decode_s),
             on_error=partial(self._engine_failed, passage),
@@ -254,8 +255,10 @@ class Pipeline:
             total=ended - passage.arrived,
         )
         shown = result
-        if len(result.defects) > query.max_defects:
-            shown = replace(result, defects=result.defects[: query.max_defects])
+        if max(len(result.defects), len(result.harmless)) > query.max_defects:
+            shown = replace(
+                result, defects=result.defects[: query.max_defects], harmless=result.harmless[: query.max_defects]
+            )
         reply = passage.encode(plan.frame.pixels, shown)
         if passage.wanted() and passage.settle():
             self._report(Answered(result, plan, time.time() - (time.monotonic() - passage.arrived), picture))

@@ -39,7 +39,7 @@ class Fault(OnSide):
 
 @dataclass
 class CoilDefect(OnSide):
-    """`id` is that of its first part. `camera`, `frame_id`, `score` and `crop` are those of its worst."""
+    """`id` is that of its first part. `camera`, `frame_id`, `score`, `crop` and the kind are those of its worst."""
 
     position_m: float | None
     offset_mm: float | None
@@ -54,6 +54,8 @@ class CoilDefect(OnSide):
     crop: str | None
     id: int
     recorded_at: float
+    kind: str | None
+    kind_confidence: float | None
     period_m: float | None = None
 
 
@@ -99,6 +101,7 @@ class Coil(CoilRun):
     coverage: dict[str, float | None]  # by side; "" for frames that name none
     tracks: list[Track]
     defects: list[CoilDefect]
+    harmless: list[CoilDefect]
     gaps: list[Gap]
     faults: list[Fault]
     repeats: list[Repeat]

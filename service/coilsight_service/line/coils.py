@@ -124,7 +124,12 @@ class Coils:
         done: list[int] = []
         parts = tables.defects
         while True:
-            newest = sql.select(parts).where(parts.c.run_id.not_in(done)).order_by(parts.c.id.desc()).limit(1)
+            newest = (
+                sql.select(parts)
+                .where(parts.c.run_id.not_in(done), parts.c.harmless.is_not(True))
+                .order_by(parts.c.id.desc())
+                .limit(1)
+            )
             with self.database.reading() as connection:
                 part = connection.execute(newest).first()
                 if not part or (len(found) == limit and part.recorded_at <= found[-1]["recorded_at"]):

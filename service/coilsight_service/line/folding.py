@@ -12,7 +12,7 @@ from coilsight_service.line.coverage import JITTER, View, frame_lengths_m
 from coilsight_service.line.report import views_of
 from coilsight_service.storage import tables
 from coilsight_service.storage.database import Database
-from coilsight_service.storage.reading import Frames, read_frames, read_tracks
+from coilsight_service.storage.reading import Frames, Numbers, read_frames, read_parts, read_tracks
 from coilsight_service.storage.records import Row
 from coilsight_service.storage.runs import LATE_S, Run
 
@@ -20,13 +20,14 @@ FRAMES_A_WRITE = 4000  # the most in a stretch too. Deleting them holds up the s
 PAUSE_S = 0.02  # between writes, in which those get their turn
 
 
-def _stretches(view: View) -> Iterator[Frames]:
+def _stretches(view: View, marked: Numbers) -> Iterator[Frames]:
+    """`marked` are the frames that defects and harmless marks belong to."""
     frames, placing = view.frames, view.placing
     # A report finds the encoder's faults and frozen pictures from the very frames that show them.
     if any(fault.kind == "reset" for fault in placing.faults):
         return
-    stale = np.isin(frames.picture, frames.picture[placing.frozen])
-    plain = np.flatnonzero((frames.verdict == Verdict.OK) & (frames.frames == 1) & ~placing.misplaced & ~stale)
+    needed = np.isin(frames.picture, frames.picture[placing.frozen]) | np.isin(frames.frame, marked)
+    plain = np.flatnonzero((frames.verdict == Verdict.OK) & (frames.frames == 1) & ~placing.misplaced & ~needed)
     if len(plain) < 2:
         return
     lengths, frames = frame_lengths_m(frames)[plain], frames[plain]
@@ -65,7 +66,8 @@ def fold(database: Database, run: Run) -> float | None:
     frames, own = tables.frames, tables.frames.c.run_id == run["id"]
     with database.reading() as connection:
         sides = views_of(read_frames(connection, run["id"]), read_tracks(connection, run["id"]))
-    stretches = [stretch for views in sides.values() for view in views for stretch in _stretches(view)]
+        marked = read_parts(connection, run["id"]).frame
+    stretches = [stretch for views in sides.values() for view in views for stretch in _stretches(view, marked)]
     while stretches:
         batch = [stretches.pop()]
         size = len(batch[0])

@@ -45,6 +45,8 @@ def join(
         *(values[worst] for values in (cameras, parts.frame_id, parts.score, parts.crop)),
         np.minimum.reduceat(parts.id[order], starts),
         np.maximum.reduceat(parts.recorded_at[order], starts),
+        parts.kind[worst],
+        parts.kind_confidence[worst],
     ]
     defects = [CoilDefect(pass_no, side, *row) for row in zip(*(column.tolist() for column in columns), strict=True)]
 
@@ -59,4 +61,4 @@ def join(
                 pass_no, side, round(period, 4), diameter, lane, len(members), float(reach.min()), float(reach.max())
             )
         )
-    return [defects[at] for at in np.lexsort((columns[-2], first))], repeats
+    return [defects[at] for at in np.lexsort((columns[-4], first))], repeats

@@ -51,6 +51,7 @@ def read_coil(connection: sql.Connection, run: Run) -> Coil:
         coverage={},
         tracks=[_track(pass_no, side, view) for side, views in sides.items() for view in views],
         defects=[],
+        harmless=[],
         gaps=[],
         faults=[],
         repeats=[],
@@ -68,6 +69,7 @@ def read_coil(connection: sql.Connection, run: Run) -> Coil:
         defects, repeats = defects_of(pass_no, side, views, parts)
         coil.defects += defects
         coil.repeats += repeats
+        coil.harmless += defects_of(pass_no, side, views, parts, harmless=True)[0]
     if not coil.coverage and length:
         coil.gaps.append(Gap(pass_no, None, None, 0.0, length, None, None, MISSED))
     return coil
@@ -113,12 +115,12 @@ def _faults(pass_no: int | None, side: str | None, views: Sequence[View], length
 
 
 def defects_of(
-    pass_no: int | None, side: str | None, views: Sequence[View], parts: Parts
+    pass_no: int | None, side: str | None, views: Sequence[View], parts: Parts, *, harmless: bool = False
 ) -> tuple[list[CoilDefect], list[Repeat]]:
     if not views:
         return [], []
     keys = np.concatenate([view.frames.frame for view in views])
-    own = np.isin(parts.frame, keys)
+    own = np.isin(parts.frame, keys) & (parts.harmless == harmless)
     if not own.any():
         return [], []
     sizes = [len(view.frames) for view in views]

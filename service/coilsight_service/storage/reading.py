@@ -61,12 +61,17 @@ class Parts:
     area_mm2: Floats
     frame_id: Things
     crop: Things
+    kind: Things
+    kind_confidence: Things
+    harmless: Numbers
 
 
 def _columns(connection: sql.Connection, table: sql.Table, shape: type, run_id: int) -> dict[str, NDArray[Any]]:
     kinds = {field.name: KINDS[field.type] for field in fields(shape)}
     wanted = (
-        sql.func.coalesce(sql.cast(table.c[name], sql.Integer) if name == "wider" else table.c[name], 0)
+        sql.func.coalesce(
+            sql.cast(table.c[name], sql.Integer) if isinstance(table.c[name].type, sql.Boolean) else table.c[name], 0
+        )
         if kind is np.int64
         else table.c[name]
         for name, kind in kinds.items()

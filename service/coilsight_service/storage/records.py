@@ -20,7 +20,17 @@ from coilsight_service.line import fingerprints
 Row = dict[str, Any]
 CROP_PX = 128
 CROPS_A_FRAME = 32
-DEFECT_COLUMNS = "score", "area_px", "position_m", "offset_mm", "length_mm", "width_mm", "area_mm2"
+DEFECT_COLUMNS = (
+    "score",
+    "area_px",
+    "position_m",
+    "offset_mm",
+    "length_mm",
+    "width_mm",
+    "area_mm2",
+    "kind",
+    "kind_confidence",
+)
 
 
 @dataclass(frozen=True)
@@ -56,12 +66,13 @@ class Record:
             **_strip_columns(plan, judged),
         }
         defects, crops = [], []
-        for number, defect in enumerate(result.defects):
+        for number, defect in enumerate((*result.defects, *result.harmless)):
             crop = None
             if number < CROPS_A_FRAME:
                 crop = hashlib.sha256(repr((coil_id, identity, defect)).encode()).hexdigest()[:24]
                 crops.append({"crop": crop, "jpeg": _crop(pixels, result, defect)})
             row = {name: getattr(defect, name) for name in DEFECT_COLUMNS}
+            row["harmless"] = number >= len(result.defects)
             row["position_m"] = result.position_m if defect.position_m is None else defect.position_m
             defects.append(
                 row | {"frame": key, "frame_id": result.frame_id, "recorded_at": outcome.arrived_at, "crop": crop}
@@ -150,6 +161,7 @@ def _crop(pixels: Pixels, result: Result, defect: Defect) -> bytes:
     # Scaling the outline takes a fraction of the time that scaling the mask does, and loses no thin defect.
     contours, _ = cv2.findContours(result.mask[window].view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
     scale, covered = CROP_PX / max(pixels[window].shape), np.zeros((height, width), np.uint8)
-    cv2.fillPoly(covered, [((contour + 0.5) * scale).astype(np.int32) for contour in contours], 1)
+    if contours:  # a harmless mark is not in the mask
+        cv2.fillPoly(covered, [((contour + 0.5) * scale).astype(np.int32) for contour in contours], 1)
     draw_outline(picture, cv2.dilate(covered, np.ones((7, 7), np.uint8)) > 0, COLOURS[Verdict.DEFECT])
     return bytes(simplejpeg.encode_jpeg(picture, quality=85, colorspace="BGR", colorsubsampling="420"))

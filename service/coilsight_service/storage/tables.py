@@ -84,6 +84,9 @@ defects = Table(
     Column("area_px", Integer, nullable=False),
     *(Column(name, Double) for name in ("position_m", "offset_mm", "length_mm", "width_mm", "area_mm2")),
     Column("crop", Text),
+    Column("kind", Text),
+    Column("kind_confidence", Double),
+    Column("harmless", Boolean),
     Index("defects_by_run", "run_id"),
 )
 

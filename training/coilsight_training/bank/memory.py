@@ -1,7 +1,6 @@
 """Builds one precision's bank of good patches, and searches it as if a given frame had never been seen."""
 
 import math
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,10 +16,9 @@ from coilsight.inspection.tiling import spots_on_strip
 from coilsight.recipes.bank import Rows
 from coilsight_models.patch_features import PatchFeatures
 from coilsight_training.bank.coreset import greedy_coreset
-from coilsight_training.good_frames import GoodFrames
+from coilsight_training.bank.encoded import Encoded
 from coilsight_training.networks.device import training_device
 from coilsight_training.progress import track
-from coilsight_training.serving_path import ServingPath
 from coilsight_training.settings import Bank
 
 MIN_ROWS = 16  # the most neighbours that the settings allow
@@ -43,25 +41,25 @@ class Memory:
     every search here names a frame, and leaves out the rows of that frame and of its twins.
     """
 
-    def __init__(self, path: ServingPath, frames: GoodFrames, settings: Bank, rng: Generator, spill: Path) -> None:
+    def __init__(self, encoded: Encoded, settings: Bank, rng: Generator) -> None:
         """Every tile gives the same number of candidates, so memory does not grow with the number of frames."""
-        self.path, self.frames, self._spill = path, frames, spill
+        path, frames = encoded.path, encoded.frames
+        self.path, self.frames, self.features_of = path, frames, encoded.of
         tiles = sum(len(frames.tiling(frame).places) for frame in frames.kept)
         varied = max(settings.views - tiles, int(MIN_VARIED_SHARE * settings.views))
         share = max(1, settings.candidates // (tiles + varied))
         candidates, owners = [], []
 
-        def add(frame: int, window: Pixels) -> Rows:
-            features = path.encode(window)
-            candidates.append(features[rng.permutation(patches_on_strip(path.network, window.shape))[:share]])
+        def add(frame: int, features: Rows, shape: tuple[int, ...]) -> None:
+            candidates.append(features[rng.permutation(patches_on_strip(path.network, shape))[:share]])
             owners.append(np.full(len(candidates[-1]), frame))
-            return features
 
-        for frame in track(frames.kept, f"Encoding frames ({path.precision})"):
-            np.save(self._file(frame), np.array([add(frame, window) for window in frames.windows(frame)], np.float16))
+        for frame in (frame for frame in frames.kept if frame not in frames.suspect):
+            for features, shape in zip(encoded.of(frame), frames.tiling(frame).shapes(), strict=True):
+                add(frame, features, shape)
         for cut_share in track([0.0] * varied + [1.0] * int(CUT_SHARE * settings.views), "Encoding variations"):
             view = frames.varied_view(rng, cut_share)
-            add(view.frame, view.pixels)
+            add(view.frame, path.encode(view.pixels), view.pixels.shape)
         points = np.concatenate(candidates)
         chosen = greedy_coreset(points, settings.size, rng)
         self._use(points[chosen], np.concatenate(owners)[chosen])
@@ -71,16 +69,12 @@ class Memory:
         self._far = rows.copy()  # in which rows are moved away for one call
         self._bank = torch.from_numpy(rows).to(training_device())
 
-    def _file(self, frame: int) -> Path:
-        return self._spill / f"{self.path.precision}-{frame}.npy"
-
-    def forget(self, frame: int) -> None:
-        kept = self._owners != frame
-        self._use(self.rows[kept], self._owners[kept])
-
-    def features_of(self, frame: int) -> Rows:
-        """[tiles, N, D]"""
-        return np.asarray(np.load(self._file(frame)), np.float32)
+    def leave_out(self, frames: list[int], why: str) -> None:
+        for frame in frames:
+            self.frames.leave_out(frame, why)
+        if frames:
+            kept = ~np.isin(self._owners, frames)
+            self._use(self.rows[kept], self._owners[kept])
 
     def _nearest(self, frame: int | None, features: Rows) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
         """The nearest rows [N, neighbours] for one tile's features, and which rows were hidden from it."""

@@ -1,17 +1,33 @@
-"""Finds the few frames among the good ones that are unlikely to be good."""
+"""Finds the frames in a folder that are unlikely to be good. The numbers were chosen on the measured sets."""
 
+import cv2
 import numpy as np
+from numpy.random import Generator
+from numpy.typing import NDArray
 
-from coilsight_training.bank.memory import Memory
+from coilsight.inspection.tiling import SPOT_STRIDE, cells
+from coilsight_training.bank.encoded import Encoded
+from coilsight_training.calibration.growing import Frames, Scored, growth_of, peak
+from coilsight_training.progress import track
 
+DEFECTIVE = "it looks defective beside the others"
 MIN_FRAMES = 8  # fewer say too little about the spread
 ODD_SPREADS = 6.0  # good frames' scores have a long tail, which must stay in to set the threshold
 MIN_ODD_RATIO = 1.25  # to the median, for frames so alike that their spread is next to nothing
 ODD_FRACTION = 0.02  # at most this share, plus the next number, is left out at once
 ODD_EXTRA = 2
 
+# For folders with many defective frames. A frame's oddness is how many spreads its grown score lies over the level.
+MIN_UNSORTED_FRAMES = 20
+CALM_SHARE = 0.62  # of the frames, which are taken to be good to begin with
+RANDOM_ROWS = 2048  # so few that a rare patch is seldom among them
+FAINT, SUSPECT, ODD, GROSS = 2, 4, 10, 40  # the clean sets' frames reach about 30
+UNSORTED_SHARE = 0.09  # more odd frames than this is no clean folder's tail, and then they all go
+CLEAR_GAP = 4  # this many odd frames to each faint one are a group of their own
+
 
 def odd_ones(scores: dict[int, float]) -> list[int]:
+    """The few strays in a clean folder."""
     values = np.array(list(scores.values()))
     if len(values) < MIN_FRAMES:
         return []
@@ -21,7 +37,60 @@ def odd_ones(scores: dict[int, float]) -> list[int]:
     return [frame for frame in worst if scores[frame] > limit]
 
 
-def leave_out_odd_ones(memory: Memory, scores: dict[int, float]) -> None:
-    for frame in odd_ones(scores):
-        memory.frames.leave_out(frame, "it looks defective beside the others")
-        memory.forget(frame)
+def _calmest(scored: Frames) -> list[int]:
+    return sorted(scored, key=lambda frame: peak(scored[frame]))[: round(CALM_SHARE * len(scored))]
+
+
+def _oddness(scored: Frames) -> NDArray[np.float64]:
+    growth = growth_of([scored[frame] for frame in _calmest(scored)])
+    return np.array([(peak(tiles, growth) - growth.level) / growth.spread for tiles in scored.values()])
+
+
+def _against_random_rows(encoded: Encoded, sources: list[int], rng: Generator) -> Frames:
+    """A coreset picks the defects first. A random bank hardly holds any, so it can judge its own frames."""
+    frames, owners = encoded.frames, np.sort(rng.choice(sources, RANDOM_ROWS))
+    drawn = []
+    for frame, count in zip(*np.unique(owners, return_counts=True), strict=True):
+        patches = np.concatenate([grid.reshape(-1, grid.shape[-1]) for grid in encoded.on_strip(frame)])
+        drawn.append(patches[rng.integers(len(patches), size=count)])
+    rows = np.concatenate(drawn)
+    scored: dict[int, list[Scored]] = {}
+    lengths = (rows**2).sum(1)
+    for frame in track(frames.kept, "Sorting frames"):
+        others, scored[frame] = np.where(np.isin(owners, frames.twins(frame)), np.inf, lengths).astype(np.float32), []
+        for grid, window in zip(encoded.on_strip(frame), frames.windows(frame), strict=True):
+            patches = grid.reshape(-1, grid.shape[-1])
+            squares = (others - 2 * patches @ rows.T).min(1) + (patches**2).sum(1)
+            size = [cells(side, SPOT_STRIDE) for side in window.shape[::-1]]
+            spots = cv2.resize(np.sqrt(squares.clip(0, 1e6)).reshape(grid.shape[:2]), size)
+            scored[frame].append(Scored.of(spots, window))
+    return scored
+
+
+def sort_by_features(encoded: Encoded, rng: Generator) -> None:
+    """Before anything is learnt from the frames.
+
+    Suspect frames stay out of the bank, where a defect would hide its like. They still count for the threshold, which
+    would be far too low without the good frames among them.
+    """
+    frames, kept = encoded.frames, list(encoded.frames.kept)
+    if len(kept) < MIN_UNSORTED_FRAMES:
+        return
+    oddness = _oddness(_against_random_rows(encoded, _calmest(_against_random_rows(encoded, kept, rng)), rng))
+    frames.unsorted = bool(np.mean(oddness > ODD) > UNSORTED_SHARE)
+    for frame, own in zip(kept, oddness, strict=True):
+        if own > (ODD if frames.unsorted else GROSS):
+            frames.leave_out(frame, DEFECTIVE)
+        elif own > SUSPECT and frames.unsorted:
+            frames.suspect.add(frame)
+
+
+def defective_by_score(scored: Frames) -> list[int]:
+    """With the trained networks, which also see specks."""
+    strays = odd_ones({frame: peak(tiles) for frame, tiles in scored.items()})
+    if len(scored) < MIN_UNSORTED_FRAMES:
+        return strays
+    oddness = _oddness(scored)
+    odd = oddness > ODD
+    apart = odd.sum() >= CLEAR_GAP * max(1, int(((oddness > FAINT) & ~odd).sum()))
+    return [frame for frame, own in zip(scored, odd, strict=True) if (own and apart) or frame in strays]

@@ -56,7 +56,7 @@ def _folders_of(path: Path, root: Path) -> list[str]:
     return [name.lower() for name in path.relative_to(root).parts[:-1]]
 
 
-def _is_mask(path: Path, root: Path) -> bool:
+def is_mask(path: Path, root: Path) -> bool:
     return path.stem.endswith("_mask") or not MASK_FOLDERS.isdisjoint(_folders_of(path, root))
 
 
@@ -85,7 +85,7 @@ def good_frames_in(folder: Path) -> list[Path]:
     paths = [path for path in paths if not (BAD_FOLDERS | TEST_FOLDERS).intersection(within[path])]
     if _is_kolektor(paths):
         return [one.path for one in _kolektor(paths) if one.kind == GOOD]
-    masks = {path for path in paths if _is_mask(path, folder)}
+    masks = {path for path in paths if is_mask(path, folder)}
     beside = {path.with_name(path.stem.removesuffix("_mask")) for path in masks if read_mask(path).any()}
     paths = [path for path in paths if path not in masks and path.with_suffix("") not in beside]
     # Beside a folder of good frames, the others are kinds of defect.
@@ -104,8 +104,8 @@ def labelled_frames_in(dataset: Path) -> list[Labelled]:
     if _is_kolektor(paths):
         frames = _kolektor(paths)
     else:
-        masks = {_mask_key(path): path for path in images_in(dataset) if _is_mask(path, dataset)}
-        frames = [_labelled(path, root, masks) for path in paths if not _is_mask(path, dataset)]
+        masks = {_mask_key(path): path for path in images_in(dataset) if is_mask(path, dataset)}
+        frames = [_labelled(path, root, masks) for path in paths if not is_mask(path, dataset)]
     if len({one.kind == GOOD for one in frames}) < 2:
         raise InputError(f"{root} must hold both good frames (in {GOOD}/) and defective ones")
     return frames

@@ -14,7 +14,7 @@ from coilsight_models.architecture import GalvaNetSpec
 from coilsight_models.refined_scoring import RefiningScorer
 from coilsight_models.scoring import distances
 from coilsight_training.bank.memory import Memory, patches_on_strip
-from coilsight_training.calibration.screening import leave_out_odd_ones
+from coilsight_training.calibration.screening import DEFECTIVE, odd_ones
 from coilsight_training.networks.device import fast_precision, tile_inputs, training_device
 from coilsight_training.networks.losses import balanced_loss, segmentation_loss
 from coilsight_training.networks.optimise import optimise
@@ -51,7 +51,8 @@ def _patch_distances(memory: Memory, frame: int) -> NDArray[np.float32]:
 def _measure_good_strip(scorer: RefiningScorer, memory: Memory) -> None:
     """Screens the frames first, or the networks would learn a stray defect as good strip."""
     found = {frame: _patch_distances(memory, frame) for frame in track(memory.frames.kept, "Screening frames")}
-    leave_out_odd_ones(memory, {frame: float(patches.max()) for frame, patches in found.items()})
+    if not memory.frames.unsorted:
+        memory.leave_out(odd_ones({frame: float(patches.max()) for frame, patches in found.items()}), DEFECTIVE)
     usual = np.concatenate([found[frame] for frame in memory.frames.kept])
     scorer.distance_mean.fill_(max(float(usual.mean()), MIN_SPREAD))
     scorer.distance_std.fill_(max(float(usual.std()), MIN_SPREAD))

@@ -102,9 +102,10 @@ def upgrade() -> None:
         _serial(),
         *_columns(BigInteger, "run_id frame", nullable=False),
         Column("area_px", Integer, nullable=False),
-        *_columns(Text, "frame_id crop"),
+        *_columns(Text, "frame_id crop kind"),
+        Column("harmless", Boolean),
         *_columns(Double, "recorded_at score", nullable=False),
-        *_columns(Double, "position_m offset_mm length_mm width_mm area_mm2"),
+        *_columns(Double, "position_m offset_mm length_mm width_mm area_mm2 kind_confidence"),
     )
     op.create_index("defects_by_run", "defects", ["run_id"])
     op.add_column("crops", Column("first_byte", BigInteger))
