@@ -4,6 +4,7 @@ from importlib import import_module
 ON_ANY_MACHINE = (
     "accuracy",
     "examples",
+    "rates",
     "robustness",
     "presets",
     "ablations",

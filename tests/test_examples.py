@@ -10,6 +10,8 @@ import pytest
 from coilsight import Client, Frame, Inspector, Recipe
 from coilsight.engines.graphs import standalone
 from coilsight.inspection.tiling import stack
+from coilsight_training.evaluation.run import evaluate
+from coilsight_training.simulation.dataset import save_png
 from tests.support import COILSIGHT, good_frame, server_thread
 
 SIZE = 512
@@ -26,8 +28,6 @@ def marked(seed, *kinds):
 
 @pytest.fixture(scope="module")
 def taught(trained_recipe, tmp_path_factory):
-    from coilsight_training.simulation.dataset import save_png
-
     folder = tmp_path_factory.mktemp("taught")
     recipe = shutil.copytree(trained_recipe.folder, folder / "line")
     # One kind at a time, so that the second call must still know the first.
@@ -55,6 +55,13 @@ def test_defects_are_named_and_harmless_ones_raise_no_alarm(taught):
 @pytest.mark.parametrize("kinds", [("hole",), ("stain", "hole"), ("stain", "scratch")])
 def test_a_kind_never_shown_alarms_and_so_does_a_harmless_mark_that_touches_a_defect(taught, kinds):
     assert {taught.inspect(marked(seed, *kinds)).verdict for seed in range(100, 106)} == {"defect"}
+
+
+def test_evaluate_gives_the_confusion_of_kinds(taught, tmp_path):
+    for seed in (100, 101):
+        save_png(tmp_path / f"scratch/{seed}.png", marked(seed, "scratch"))
+    save_png(tmp_path / "good/0.png", marked(200) * 0)
+    assert evaluate(taught, tmp_path).figures()["confusion"] == {"good": {"undecided": 1}, "scratch": {"scratch": 2}}
 
 
 def test_the_exported_file_gives_the_served_scores(taught):

@@ -35,10 +35,13 @@ def evaluate(
     if as_json:
         typer.echo(json.dumps(figures))
     else:
-        shown = Table(*(name.replace(" ", "\n") for name in table.HEADER), box=box.SIMPLE_HEAD, padding=0)
-        for row in table.rows(figures):
-            shown.add_row(*map(Text, row))
-        Console(width=110).print(shown)
+        for header, *rows in ([table.HEADER, *table.rows(figures)], *table.further_tables(figures)):
+            shown = Table(box=box.SIMPLE_HEAD, padding=0)
+            for name in header:
+                shown.add_column(Text(name.replace(" ", "\n")))
+            for row in rows:
+                shown.add_row(*map(Text, row))
+            Console(width=110).print(shown)
         typer.echo(table.summary(figures))
     if report:
         typer.echo(f"Wrote {write_report(evaluation, report, read)}.", err=True)

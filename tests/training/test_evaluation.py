@@ -63,6 +63,8 @@ def test_the_three_layouts_give_the_same_figures(inspector, dataset, tmp_path):
     assert mvtec["image"] == plain["image"] == kolektor["image"]
     assert (plain["pixel"], kolektor["pixel"]) == (None, pytest.approx(mvtec["pixel"]))
     assert (mvtec["good"], mvtec["defective"], mvtec["kinds"]["tiny_dross"]["defective"]) == (6, 15, 5)
+    recalls = [one["recall"] for one in mvtec["rates"]]
+    assert (recalls[0], recalls, mvtec["confusion"]) == (mvtec["line"]["recall"], sorted(recalls, reverse=True), None)
     assert (mvtec["simulated"], plain["simulated"]) == (True, False)
     assert len(good_frames_in(tmp_path / "kolektor/test")) == 6
 

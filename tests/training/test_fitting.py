@@ -1,4 +1,5 @@
 import shutil
+import subprocess
 
 import numpy as np
 import pytest
@@ -18,9 +19,10 @@ from coilsight_training.good_frames import GoodFrames, choose_tile
 from coilsight_training.learning import learn
 from coilsight_training.methods import resolve
 from coilsight_training.networks.losses import balanced_loss, distillation_loss
+from coilsight_training.simulation.dataset import save_png
 from coilsight_training.teaching import Lessons, teach
 from tests.conftest import QUICK
-from tests.support import FIXTURES, ROOT, covers, good_frame, with_spot
+from tests.support import COILSIGHT, FIXTURES, ROOT, covers, good_frame, with_spot
 
 TINY = read_config(FIXTURES / "tiny.toml")
 
@@ -64,6 +66,26 @@ def test_line_on_pretrained_weights_learns_from_a_messy_folder(tmp_path):
     assert (
         max(taught.inspect(good_frame(n)).score - inspector.inspect(good_frame(n)).score for n in range(30, 40)) < 0.1
     )
+
+
+def test_an_unsorted_folder_loses_its_defective_frames_and_still_finds_their_like(tmp_path):
+    rng = np.random.default_rng(0)
+    for number in range(40):
+        frame = good_frame(number)
+        # A roll mark comes back in the same columns, and so might vouch for itself.
+        save_png(
+            tmp_path / "frames" / f"{number:02}.png",
+            with_spot(frame, 60, rng.integers(100), 20) if number % 4 == 0 else frame,
+        )
+    (tmp_path / "quick.toml").write_text(
+        "[features]\nlayers = [2, 3]\n[training]\nsteps = 20\nhead_steps = 20\nspeck_steps = 20\ncrop_px = 64\n"
+        "[anomalies]\npool = 10\n[bank]\nviews = 0\n"
+    )
+    options = "--out", tmp_path / "recipe", "--config", tmp_path / "quick.toml", "--review", tmp_path / "review"
+    said = subprocess.check_output([*COILSIGHT, "fit", tmp_path / "frames", *options], text=True)
+    assert sorted(path.stem for path in (tmp_path / "review").iterdir()) == [f"{n:02}" for n in range(0, 40, 4)]
+    assert ("36.png: it looks defective" in said, "hole 100%" in said) == (True, True)
+    assert Inspector.load(tmp_path / "recipe").inspect(with_spot(good_frame(50), size=20)).verdict == "defect"
 
 
 def test_a_recipe_holds_no_pickle_and_no_source_paths(preset_recipe):

@@ -75,6 +75,7 @@ class GoodFrames:
         self.paths: list[Path] = []
         self.left_out: dict[Path, str] = {}
         self.unsorted = False  # whether many were left out as defective, and so the good ones' tail with them
+        self.held_out: set[int] = set()  # from the networks' training, to set the threshold by
         self.suspect: set[int] = set()  # kept, but not to be learnt from
         self.surroundings = Surroundings(
             settings.ignore_columns, 0 if settings.strip_edges else None, settings.edge_depth_px
@@ -145,6 +146,10 @@ class GoodFrames:
             self.leave_out(frame, "it shows no strip, outside any ignore_columns")
         return _Layout(strip.pixels.shape, strip.rows, strip.columns, bool(strip.objections))
 
+    @property
+    def calibrating(self) -> list[int]:
+        return [frame for frame in self.kept if frame in self.held_out or not self.held_out]
+
     def leave_out(self, frame: int, why: str) -> None:
         self.kept.remove(frame)
         self.left_out[self.paths[frame]] = why
@@ -168,7 +173,7 @@ class GoodFrames:
 
     def varied_view(self, rng: Generator, cut_share: float = 0.15) -> View:
         """A tile as it might also have come: flipped, under another lamp, or cut short."""
-        trusted = [frame for frame in self.kept if frame not in self.suspect]
+        trusted = [frame for frame in self.kept if frame not in self.suspect and frame not in self.held_out]
         frame = trusted[rng.integers(len(trusted))]
         windows = self.windows(frame)
         pixels = windows[rng.integers(len(windows))][:: rng.choice([1, -1]), :: rng.choice([1, -1])]

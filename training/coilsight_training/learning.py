@@ -38,6 +38,8 @@ from coilsight_training.synthesis.pool import damage, make_generator
 log = logging.getLogger("coilsight")
 
 PROJECTION_VIEWS = 32  # with at most four from a frame, which is as many ways as it can be flipped
+HELD_OUT_STEP, MIN_HELD_OUT = 2, 10  # every second frame, where that leaves enough of them
+REFERENCE_SHIFT_PX = 21
 DAMAGED_VIEWS = 10  # for the ranges of the 8-bit layers, and as many again to check what those still see
 
 
@@ -76,6 +78,8 @@ def learn(frames: GoodFrames, settings: Settings) -> Learnt:
         encoded = Encoded(paths[0], frames, Path(spill))
         sort_by_features(encoded, sorting_rng)
         first = Memory(encoded, settings.bank, bank_rng)
+        if scoring.holds_out and len(frames.kept) >= HELD_OUT_STEP * MIN_HELD_OUT:
+            frames.held_out = set(frames.kept[::HELD_OUT_STEP])
         scoring.train(detector.refine, first, settings, scorer_rng)
         graphs = {stage.file: export_stage(stage, detector) for stage in (SEARCH, REFINE)}
         for path in paths:
@@ -100,8 +104,9 @@ def learn(frames: GoodFrames, settings: Settings) -> Learnt:
         del memories["int8"], calibrations["int8"]
 
     usual = np.argsort(np.abs(scores - np.median(scores)))
-    good = [max(frames.windows(frames.kept[at]), key=np.size) for at in np.resize(usual, KEPT_TILES)]
-    damaged = damage(generator, damage_rng, good[0])[0]
+    good = [max(frames.windows(frames.calibrating[at]), key=np.size) for at in np.resize(usual, KEPT_TILES)]
+    # Shifted, since the score of a patch that is in the bank swings with the least difference between engines.
+    damaged = damage(generator, damage_rng, np.roll(good[0], REFERENCE_SHIFT_PX, (0, 1)))[0]
     graphs |= {file_name(FEATURES.file, name): memory.path.features_graph for name, memory in memories.items()}
     references = {name: _reference(detector, memory, damaged) for name, memory in memories.items()}
     return Learnt(architecture, detector.cpu(), graphs, calibrations, cuts, good, damaged, references)

@@ -12,7 +12,7 @@ from coilsight.recipes.recipe import KINDS, Recipe
 START = """
     raw4 = Unsqueeze(raw_spots, ONE)   raw = Cast<to=1>(raw4)
     map4 = Unsqueeze(raw_map, ONE)   plain_map = Cast<to=1>(map4)
-    tiles4 = Unsqueeze(tiles, ONE)   gray = Cast<to=1>(tiles4)
+    tiles32 = Cast<to=1>(tiles)   gray = Unsqueeze(tiles32, ONE)
     size = Cast<to=1>(extents)   size4 = Reshape(size, PAIRS)
     height, width = Split<axis=1, num_outputs=2>(size4)
     untaught_at = Greater(raw, SILENCED)   untaught = Cast<to=1>(untaught_at)
@@ -56,7 +56,8 @@ GROWTH = """
     around = AveragePool<kernel_shape=[WINDOW, WINDOW], pads=[PAD, PAD, PAD, PAD], count_include_pad=1>(mass)
     positive = Relu(around)   root = Sqrt(positive)   share = Min(mass, UNIT)   own_root = Mul(root, share)
     added = Mul(own_root, GAIN)   grown = Add(found, added)
-    spots = Squeeze(grown, ONE)   map = Squeeze(found_map, ONE)
+    finite = Min(grown, MOST_IN_FP16)   spots3 = Squeeze(finite, ONE)   spots = Cast<to=KIND>(spots3)
+    map3 = Squeeze(found_map, ONE)   map = Cast<to=KIND>(map3)
 """
 
 
@@ -76,6 +77,7 @@ def with_tail(model: onnx.ModelProto, recipe: Recipe) -> onnx.ModelProto:
     numbers = {
         "ZERO": 0,
         "HALF": 0.5,
+        "MOST_IN_FP16": 6e4,
         "UNIT": 1,
         "BLACK": terms.BLACK_LEVEL,
         "CLIPPED_FROM": terms.CLIPPED_FROM,
@@ -114,6 +116,7 @@ def with_tail(model: onnx.ModelProto, recipe: Recipe) -> onnx.ModelProto:
     constants["SAMPLED"] = np.arange(height)[:, None] % terms.MEAN_ROW_STEP == 0
     text = START + CUT_ALLOWANCE + (FINDER if manifest.kinds else NO_FINDER) + GROWTH
     sizes = {"BLUR": terms.BLUR_PX, "SIDE": SPOT_STRIDE // terms.BLUR_PX, "WINDOW": window, "PAD": window // 2}
+    sizes["KIND"] = model.graph.output[0].type.tensor_type.elem_type
     for name, value in sizes.items():
         text = text.replace(name, str(value))
 
@@ -123,6 +126,4 @@ def with_tail(model: onnx.ModelProto, recipe: Recipe) -> onnx.ModelProto:
             names[:] = [f"raw_{name}" if name in ("spots", "map") else name for name in names]
     graph.node.extend(parser.parse_graph(f"tail () => () {{ {text} }}").node)
     graph.initializer.extend(numpy_helper.from_array(value, name) for name, value in constants.items())
-    for output in graph.output:
-        output.type.tensor_type.elem_type = onnx.TensorProto.FLOAT
     return model

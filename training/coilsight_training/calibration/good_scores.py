@@ -60,10 +60,10 @@ def _top_patches(memory: Memory, frame: int, tiles: Sequence[Scored]) -> tuple[R
 
 
 def calibrate(memory: Memory, scored: Frames, rate: float, outline_level: float | None) -> Calibration:
-    good = [scored[frame] for frame in memory.frames.kept]
+    good = [scored[frame] for frame in memory.frames.calibrating]
     growth = growth_of(good)
     peaks, scores = (np.array([peak(tiles, own) for tiles in good]) for own in (None, growth))
-    some = memory.frames.kept[:: 1 + (len(good) - 1) // MAX_TOP_FRAMES]
+    some = memory.frames.calibrating[:: 1 + (len(good) - 1) // MAX_TOP_FRAMES]
     features, spots = zip(*(_top_patches(memory, frame, scored[frame]) for frame in some), strict=True)
     pixel = outline_level or _outline_level(memory)
     thresholds = Thresholds(frame=frame_threshold(scores, rate), pixel=pixel, growth=growth)

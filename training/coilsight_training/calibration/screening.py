@@ -21,9 +21,11 @@ ODD_EXTRA = 2
 MIN_UNSORTED_FRAMES = 20
 CALM_SHARE = 0.62  # of the frames, which are taken to be good to begin with
 RANDOM_ROWS = 2048  # so few that a rare patch is seldom among them
-FAINT, SUSPECT, ODD, GROSS = 2, 4, 10, 40  # the clean sets' frames reach about 30
-UNSORTED_SHARE = 0.09  # more odd frames than this is no clean folder's tail, and then they all go
-CLEAR_GAP = 4  # this many odd frames to each faint one are a group of their own
+FAINT, SUSPECT, ODD = 2, 4, 10
+# A clean folder has up to 12% of odd frames, with harmless blemishes, and then more faint ones than odd ones.
+UNSORTED_SHARE = 0.14
+MIN_GROUP = 4  # so many odd frames are a group, if they outnumber the faint ones by one of the next factors
+GAP_BY_FEATURES, GAP_BY_SCORE = 1.5, 4
 
 
 def odd_ones(scores: dict[int, float]) -> list[int]:
@@ -44,6 +46,11 @@ def _calmest(scored: Frames) -> list[int]:
 def _oddness(scored: Frames) -> NDArray[np.float64]:
     growth = growth_of([scored[frame] for frame in _calmest(scored)])
     return np.array([(peak(tiles, growth) - growth.level) / growth.spread for tiles in scored.values()])
+
+
+def _stand_apart(oddness: NDArray[np.float64], gap: float) -> bool:
+    odd = oddness > ODD
+    return bool(odd.sum() >= max(MIN_GROUP, gap * float(((oddness > FAINT) & ~odd).sum())))
 
 
 def _against_random_rows(encoded: Encoded, sources: list[int], rng: Generator) -> Frames:
@@ -77,11 +84,11 @@ def sort_by_features(encoded: Encoded, rng: Generator) -> None:
     if len(kept) < MIN_UNSORTED_FRAMES:
         return
     oddness = _oddness(_against_random_rows(encoded, _calmest(_against_random_rows(encoded, kept, rng)), rng))
-    frames.unsorted = bool(np.mean(oddness > ODD) > UNSORTED_SHARE)
-    for frame, own in zip(kept, oddness, strict=True):
-        if own > (ODD if frames.unsorted else GROSS):
+    frames.unsorted = bool(np.mean(oddness > ODD) > UNSORTED_SHARE) or _stand_apart(oddness, GAP_BY_FEATURES)
+    for frame, own in zip(kept, oddness, strict=True) if frames.unsorted else ():
+        if own > ODD:
             frames.leave_out(frame, DEFECTIVE)
-        elif own > SUSPECT and frames.unsorted:
+        elif own > SUSPECT:
             frames.suspect.add(frame)
 
 
@@ -91,6 +98,5 @@ def defective_by_score(scored: Frames) -> list[int]:
     if len(scored) < MIN_UNSORTED_FRAMES:
         return strays
     oddness = _oddness(scored)
-    odd = oddness > ODD
-    apart = odd.sum() >= CLEAR_GAP * max(1, int(((oddness > FAINT) & ~odd).sum()))
-    return [frame for frame, own in zip(scored, odd, strict=True) if (own and apart) or frame in strays]
+    apart = _stand_apart(oddness, GAP_BY_SCORE)
+    return [frame for frame, own in zip(scored, oddness, strict=True) if (own > ODD and apart) or frame in strays]

@@ -58,6 +58,7 @@ def write_report(evaluation: Evaluation, folder: Path, read: Callable[[Path], Fr
         summary=table.summary(figures),
         header=table.HEADER,
         rows=table.rows(figures),
+        further_tables=table.further_tables(figures),
         curves=[
             curve
             for level, one in levels.items()

@@ -1,5 +1,6 @@
 """Inspects every frame of a data set, and sums up."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,10 +12,13 @@ from coilsight.frames.frame import Frame
 from coilsight.inspection.inspector import Inspector
 from coilsight.inspection.masks import Mask
 from coilsight.inspection.result import Result, Verdict
+from coilsight.recipes.thresholds import frame_threshold
 from coilsight_training.evaluation.curves import Curves, PixelCounts, region_overlaps
 from coilsight_training.examples.datasets import GOOD, Labelled, labelled_frames_in
 from coilsight_training.progress import track
 from coilsight_training.simulation.dataset import is_simulated
+
+RATES = 0.01, 0.001, 0.0001, 0.00001
 
 
 @dataclass(frozen=True)
@@ -22,6 +26,7 @@ class Outcome:
     frame: Labelled
     verdict: Verdict
     score: float  # infinite where undecided, since such a frame is never passed as good
+    named: str  # the kind of its worst defect or harmless mark, or else its verdict
 
 
 @dataclass
@@ -35,7 +40,8 @@ class Tally:
     masked_or_true: int = 0
 
     def add(self, frame: Labelled, result: Result, truth: Mask | None) -> None:
-        self.outcomes.append(Outcome(frame, result.verdict, np.inf if result.score is None else result.score))
+        named = next((one.kind for one in (*result.defects, *result.harmless)), None) or result.verdict.value
+        self.outcomes.append(Outcome(frame, result.verdict, np.inf if result.score is None else result.score, named))
         if truth is None:
             return
         # An undecided frame outlines nothing, so its defects count as missed pixels.
@@ -86,6 +92,22 @@ class Evaluation:
             "simulated": is_simulated(self.dataset),
             **self.overall.figures(),
             "kinds": {kind: tally.figures() for kind, tally in self.kinds.items()},
+            "rates": list(map(self._at_rate, RATES)),
+            "confusion": self._confusion() if self.inspector.kinds else None,
+        }
+
+    def _at_rate(self, rate: float) -> dict[str, float]:
+        """At the threshold that `teach --false-alarm-rate` would set."""
+        limit, outcomes = frame_threshold(self.inspector.good_scores, rate), self.overall.outcomes
+        found = [limit < one.score < np.inf for one in outcomes if one.frame.kind != GOOD]
+        false_alarms = sum(one.score > limit for one in outcomes if one.frame.kind == GOOD)
+        return {"false_alarm_rate": rate, "recall": float(np.mean(found)), "false_alarms": false_alarms}
+
+    def _confusion(self) -> dict[str, dict[str, int]]:
+        """For each true kind, how often the recipe gave each name."""
+        outcomes = self.overall.outcomes
+        return {
+            kind: dict(Counter(one.named for one in outcomes if one.frame.kind == kind)) for kind in (GOOD, *self.kinds)
         }
 
 

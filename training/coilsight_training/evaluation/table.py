@@ -30,6 +30,26 @@ def rows(figures: Mapping[str, Any]) -> list[list[str]]:
     ]
 
 
+def further_tables(figures: Mapping[str, Any]) -> list[list[list[str]]]:
+    """Recall at each rate, and with examples, the confusion of kinds. The first row of each is its header."""
+    rates = (
+        [
+            f"{100 * one['false_alarm_rate']:g}%",
+            f"{100 * one['recall']:.1f}",
+            f"{one['false_alarms']} of {figures['good']}",
+        ]
+        for one in figures["rates"]
+    )
+    tables = [[["Stated rate", "Recall", "False alarms"], *rates]]
+    if confusion := figures["confusion"]:
+        names = sorted(
+            {name for given in confusion.values() for name in given}, key=lambda name: (name not in confusion, name)
+        )
+        counts = ([kind, *(str(given.get(name, "")) for name in names)] for kind, given in confusion.items())
+        tables.append([["True kind, named as", *names], *counts])
+    return tables
+
+
 def summary(figures: Mapping[str, Any]) -> str:
     line = figures["line"]
     return (

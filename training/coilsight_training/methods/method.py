@@ -32,6 +32,8 @@ class Scoring:
     describe: Callable[[Settings], ScorerSpec]
     train: Callable[[Any, Memory, Settings, Generator], None] = _untrained  # takes the scorer that it described
     outline_level: float | None = None  # where the map has a scale of its own; else `fit` takes it from good frames
+    # Whether its network gives the score itself, and so must not train on the frames that set the threshold.
+    holds_out: bool = False
 
 
 Preset = Mapping[str, Any]  # changes to the default settings

@@ -49,4 +49,5 @@ CLASSIFIER = Scoring(
     lambda settings: ClassifierSpec(kind="classifier", offset=LOGIT_OFFSET, **refining_fields(settings)),
     _train,
     outline_level=EVEN_ODDS,
+    holds_out=True,
 )
