@@ -49,6 +49,12 @@ def test_a_damaged_version_is_not_rolled_back_to(recipe_copy):
     assert Recipe.load(recipe_copy).version == current
 
 
+def test_a_recipe_that_cannot_be_read_is_kept_when_it_is_replaced(recipe_copy):
+    (recipe_copy / "recipe.json").write_text('{"format": 99}')
+    with_scale(RECIPE, recipe_copy, 1)
+    assert '{"format": 99}' in {path.read_text() for path in recipe_copy.glob("versions/*/recipe.json")}
+
+
 def test_a_running_server_goes_back_at_its_next_reload(recipe_copy, tmp_path):
     taught = with_scale(recipe_copy, recipe_copy, 1).version
     with server_thread(tmp_path, recipe_copy.parent) as server:

@@ -121,6 +121,14 @@ def test_a_width_without_a_centre_gives_the_share_and_not_the_place(plain):
     assert (report(plain)["coverage"], boxes(report(plain))) == ({"": 0.5}, [(0, 1, None, None, None, "missed")])
 
 
+def test_ignored_columns_are_a_gap_only_where_the_line_says_that_there_is_strip(tmp_path, inspector):
+    recipe = teach(inspector.recipe, Lessons(), tmp_path / "r", {"ignore_columns": [[112, 999]]}).recipe
+    with server_thread(tmp_path, recipe.folder) as server:
+        send(server, 0, coil_id="C", offset_mm=0)
+        send(server, 0, coil_id="D", offset_mm=0, strip_from_mm=0, strip_to_mm=32)
+        assert (boxes(report(server)), boxes(report(server, "D"))) == ([], [(0, 1, 28, 32, None, "undecided")])
+
+
 def test_what_cannot_be_placed_is_not_taken_for_covered(tmp_path, inspector):
     unscaled = teach(
         inspector.recipe, Lessons(), tmp_path / "r", {"mm_per_px_along": None, "mm_per_px_across": None}

@@ -46,6 +46,7 @@ class Plan:
     frame: Frame
     scale: Scale
     margins: tuple[Margin, Margin]
+    ignored: Sequence[tuple[int, int]]
     strip: Strip
     tiling: Tiling
     tiles: list[Pixels]
@@ -170,7 +171,17 @@ class Inspector:
             # A hole or a weld can darken some tiles, and the rest may show it. With most off, the camera is at fault.
             tiling = tiling.only(judged if 2 * len(judged) > len(windows) else [])
             windows = tiling.windows(strip.pixels)
-        return Plan(frame, self._scales[mirrored], margins, strip, tiling, windows, exposures, tuple(objections))
+        return Plan(
+            frame,
+            self._scales[mirrored],
+            margins,
+            self._surroundings.ignored,
+            strip,
+            tiling,
+            windows,
+            exposures,
+            tuple(objections),
+        )
 
     @property
     def outputs(self) -> tuple[Output, ...]:

@@ -103,9 +103,9 @@ def _carry_over(target: Path, new: Path, version: str, parent: Recipe | None) ->
             try:
                 old = Recipe.load(source, whole=False)
             except RecipeError:
-                # A damaged version is kept as it is. A damaged current one may be the very reason for writing anew.
-                if source != folder:
-                    shutil.copytree(source, kept / source.name, dirs_exist_ok=True)
+                # One that is damaged, or from a later release, is kept as it is.
+                name = f"unreadable-{version}" if source == folder else source.name
+                shutil.copytree(source, kept / name, dirs_exist_ok=True, ignore=shutil.ignore_patterns(VERSIONS))
                 continue
             if source == target:
                 replaced |= set(_files_of(old))

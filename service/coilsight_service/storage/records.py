@@ -112,6 +112,9 @@ def _strip_columns(plan: Plan, judged: bool) -> Row:
     if plan.scale.mirrored:
         strip_mm.reverse()
     areas = tuple(plan.areas) if judged else ()
+    if areas and plan.ignored and not any(margin.declared for margin in plan.margins):
+        # These say that there is no strip. Where the line says that there is, they stay a gap.
+        areas += tuple((range(len(frame.pixels)), range(width)[start:stop]) for start, stop in plan.ignored)
     limits = (
         (plan.strip.seen[0].start if closed[0] else None, plan.strip.seen[-1].stop if closed[1] else None)
         if areas
