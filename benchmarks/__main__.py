@@ -5,6 +5,7 @@ ON_ANY_MACHINE = (
     "accuracy",
     "examples",
     "rates",
+    "unsorted",
     "robustness",
     "presets",
     "ablations",
