@@ -9,9 +9,7 @@ RUN python3 -m venv /opt/coilsight
 COPY . /src
 
 FROM build AS build-cpu
-RUN /opt/coilsight/bin/pip install --no-cache-dir -c /src/constraints.txt "/src[cpu]" \
- && rm -r /opt/coilsight/lib/python3*/site-packages/coilsight_training \
-          /opt/coilsight/lib/python3*/site-packages/coilsight_models
+RUN /opt/coilsight/bin/pip install --no-cache-dir -c /src/constraints.txt "/src[cpu]"
 
 FROM build AS build-gpu
 RUN /opt/coilsight/bin/pip install --no-cache-dir -c /src/constraints.txt "/src[gpu]"

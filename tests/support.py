@@ -139,7 +139,7 @@ class Gate:
 class ServerThread(Endpoint):
     def __init__(self, server):
         super().__init__(server.http_port, server.grpc_port)
-        self.pipeline = server.pipeline
+        self.pipeline, self.modbus_port, self.opcua_port = server.pipeline, server.modbus_port, server.opcua_port
 
     def mark_the_dark(self, share=0.4):
         self.pipeline.catalog.get(None).engine = DarkMarks(share)
@@ -192,6 +192,7 @@ def server_process(folder, *options, recipes=RECIPE, **popen):
             ready = next(json.loads(line) for line in log.read_text().splitlines() if '"grpc_port"' in line)
             endpoint = Endpoint(ready["http_port"], ready["grpc_port"])
             endpoint.process, endpoint.log = process, log
+            endpoint.modbus_port, endpoint.opcua_port = ready.get("modbus_port"), ready.get("opcua_port")
             yield endpoint
             endpoint.close()
         finally:

@@ -10,7 +10,7 @@ from coilsight_cli import options
 from coilsight_service.settings import ServerSettings as Defaults
 
 PREFIX = "COILSIGHT_"
-OTHER_VARIABLES = {"COILSIGHT_DATA", "COILSIGHT_CACHE"}
+OTHER_VARIABLES = {"COILSIGHT_DATA", "COILSIGHT_CACHE", "COILSIGHT_REVIEWS"}
 
 
 def serve(
@@ -30,13 +30,25 @@ def serve(
         int, Option(min=0, help="How many of the latest defect crops to keep.")
     ] = Defaults.keep_crops,
     keep_crops_mb: Annotated[float, Option(min=0, help="The most that those crops may take.")] = Defaults.keep_crops_mb,
-    line: Annotated[Path | None, Option(help="The line file: its cameras, and where the strip runs.")] = None,
-    api_key_file: Annotated[Path | None, Option(help="Holds the key that clients must send.")] = None,
+    keep_tiles_mb: Annotated[
+        float, Option(min=0, help="The most that defects' whole tiles, which reviews teach from, may take.")
+    ] = Defaults.keep_tiles_mb,
+    line: Annotated[Path | None, Option(help="The line file: its cameras, where the strip runs, and grades.")] = None,
+    api_key_file: Annotated[Path | None, Option(help="Holds one key, which may do everything.")] = None,
+    keys_file: Annotated[Path | None, Option(help="A TOML file of named keys, and what each may do.")] = None,
     allow_anonymous: Annotated[bool, Option("--allow-anonymous", help="Serve the network without a key.")] = False,
     tls_cert: Annotated[Path | None, Option(help="A PEM certificate, for both protocols.")] = None,
     tls_key: Annotated[Path | None, Option(help="Its private key.")] = None,
+    modbus_port: Annotated[int | None, Option(min=0, max=65535, help="Serve the PLC over Modbus TCP.")] = None,
+    modbus_allow: Annotated[str, Option(help="Addresses or networks that may use Modbus, with commas.")] = "",
+    opcua_port: Annotated[int | None, Option(min=0, max=65535, help="Serve the PLC over OPC UA.")] = None,
+    opcua_cert: Annotated[Path | None, Option(help="The OPC UA server's certificate.")] = None,
+    opcua_key: Annotated[Path | None, Option(help="Its private key.")] = None,
+    opcua_trust: Annotated[Path | None, Option(help="A folder of client certificates that need no key.")] = None,
+    webhook_url: Annotated[str | None, Option(help="Where the MES takes dispositions.")] = None,
+    webhook_secret_file: Annotated[Path | None, Option(help="Holds the secret that they are signed with.")] = None,
 ) -> None:
-    """Serve recipes over REST and gRPC."""
+    """Serve recipes over REST and gRPC, and tell the PLC and the MES."""
     given = dict(locals())
     known = {PREFIX + name.upper() for name in given} | OTHER_VARIABLES
     if unknown := sorted(name for name in os.environ if name.startswith(PREFIX) and name not in known):

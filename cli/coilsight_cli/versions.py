@@ -21,7 +21,9 @@ def versions(recipe: options.RecipePath, as_json: options.AsJson = False) -> Non
     if as_json:
         more = ({"current": is_current, "false_alarm_rate": rate} for _, is_current, rate in known)
         typer.echo(
-            json.dumps([one[0].model_dump(exclude={"learnt"}) | own for one, own in zip(known, more, strict=True)])
+            json.dumps(
+                [one[0].model_dump(exclude={"learnt", "reviews"}) | own for one, own in zip(known, more, strict=True)]
+            )
         )
         return
     for record, is_current, rate in known:

@@ -1,12 +1,13 @@
-"""Starts and stops both protocols around one pipeline."""
+"""Starts and stops every protocol around one pipeline."""
 
 import asyncio
 import logging
 import signal
 import socket
 import ssl
+import time
 from collections.abc import AsyncIterator, Coroutine, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -20,7 +21,9 @@ from coilsight_service.core.access import Access
 from coilsight_service.core.pipeline import Pipeline
 from coilsight_service.grpc.services import SERVICE, add_services
 from coilsight_service.http.app import rest_app
+from coilsight_service.plc.panel import Panel
 from coilsight_service.settings import ServerSettings
+from coilsight_service.storage.presence import ALIVE_S
 
 log = logging.getLogger(__name__)
 
@@ -49,6 +52,8 @@ class Running:
     pipeline: Pipeline
     http_port: int
     grpc_port: int
+    modbus_port: int | None = None
+    opcua_port: int | None = None
 
 
 class _HttpServer(uvicorn.Server):
@@ -63,18 +68,54 @@ async def running(settings: ServerSettings) -> AsyncIterator[Running]:
     """Enters when frames can be sent. On leaving, answers every accepted frame first."""
     access, pipeline = Access(settings), Pipeline(settings)
     try:
-        async with _http(pipeline, access) as http_port, _grpc(pipeline, access) as grpc_port:
+        async with AsyncExitStack() as stack:
+            await asyncio.to_thread(_check_alone, pipeline)
+            # The PLC's ports close last, so that it sees the server stop.
+            ports = await _plc(stack, pipeline, access) if settings.has_plc else {}
+            ports["http_port"] = await stack.enter_async_context(_http(pipeline, access))
+            ports["grpc_port"] = await stack.enter_async_context(_grpc(pipeline, access))
             listing = await asyncio.to_thread(pipeline.catalog.reload)
             if not listing.serving:
                 raise RecipeError("; ".join(listing.errors.values()))
+            if strays := pipeline.unknown_kinds():
+                log.warning("the grades limit kinds that no recipe knows: %s", ", ".join(strays))
             pipeline.accepting = True
-            log.info("ready", extra={"fields": {"host": settings.host, "http_port": http_port, "grpc_port": grpc_port}})
+            log.info("ready", extra={"fields": {"host": settings.host, **ports}})
             try:
-                yield Running(pipeline, http_port, grpc_port)
+                yield Running(pipeline, **ports)
             finally:
                 pipeline.accepting = False
     finally:
         pipeline.close()
+
+
+def _check_alone(pipeline: Pipeline) -> None:
+    """A PLC sees only its own server's frames. Where the database is down now, it is shown a fault later instead."""
+    pipeline.coils.recorder.flush(beat=True)
+    for _ in range(ALIVE_S + 1):
+        rivals = [one["host"] for one in pipeline.presence.others if one["plc"] or pipeline.settings.has_plc]
+        if not rivals:
+            return
+        time.sleep(1)  # it may be this server's own predecessor, which has just been killed
+    raise InputError(
+        f"a server on {rivals[0]} uses this database too, and a PLC would see only a part of the line's frames: "
+        "serve a line with --modbus-port or --opcua-port from one server, and give each line a database"
+    )
+
+
+async def _plc(stack: AsyncExitStack, pipeline: Pipeline, access: Access) -> dict[str, int]:
+    settings, panel, ports = pipeline.settings, Panel(pipeline), {}
+    stack.callback(panel.close)
+    # Each library is imported only when it is used, since asyncua alone takes most of a second.
+    if settings.modbus_port is not None:
+        from coilsight_service.plc.modbus import serve_modbus
+
+        ports["modbus_port"] = await stack.enter_async_context(serve_modbus(panel, settings))
+    if settings.opcua_port is not None:
+        from coilsight_service.plc.opcua import serve_opcua
+
+        ports["opcua_port"] = await stack.enter_async_context(serve_opcua(panel, access, settings))
+    return ports
 
 
 def run_loop(main: Coroutine[Any, Any, T]) -> T:
@@ -139,9 +180,7 @@ async def _grpc(pipeline: Pipeline, access: Access) -> AsyncIterator[int]:
     probe = health.aio.HealthServicer()
     inspection = add_services(server, pipeline, access, probe)
 
-    address = (
-        f"[{settings.host}]:{settings.grpc_port}" if ":" in settings.host else f"{settings.host}:{settings.grpc_port}"
-    )
+    address = settings.address(settings.grpc_port)
     try:
         if settings.tls_cert and settings.tls_key:
             pair = read_file(settings.tls_key), read_file(settings.tls_cert)

@@ -56,6 +56,39 @@ def test_another_sites_page_cannot_post(server, path):
     assert status(Origin="http://rebound.example", Host="rebound.example") == 403
 
 
+def test_a_page_that_points_its_name_here_changes_nothing_on_an_anonymous_server(tmp_path):
+    with server_thread(tmp_path, allow_anonymous=True) as server:
+        page = {"Origin": "http://rebound.example", "Host": "rebound.example"}
+        assert server.http.post("/v1/recipes/reload", headers=page).status_code == 403
+        assert server.http.post("/v1/recipes/reload", headers={"Host": "rebound.example"}).status_code == 200
+
+
+def test_each_key_does_only_what_it_may_and_the_record_names_it(tmp_path):
+    rights = "send", "view", "change"
+    lines = (f'[[keys]]\nname = "{right}er"\nkey = "{right}-secret"\nmay = ["{right}"]\n' for right in rights)
+    (tmp_path / "keys.toml").write_text("".join(lines))
+    (tmp_path / "key").write_text("single-secret")
+    with server_thread(tmp_path, keys_file=tmp_path / "keys.toml", api_key_file=tmp_path / "key") as server:
+
+        def allowed(method, path):
+            keys = {name: {"Authorization": f"Bearer {name}-secret"} for name in (*rights, "single")}
+            statuses = {name: server.http.request(method, path, headers=key).status_code for name, key in keys.items()}
+            return [name for name, status in statuses.items() if status not in (401, 403)]
+
+        for path in ("/v1/inspect", "/v1/coils/C/start?width_mm=9", "/v1/coils/C/end?length_m=9"):
+            assert allowed("POST", path) == ["send", "single"]
+        assert allowed("POST", "/v1/coils/C/end?length_m=1") == ["single"]
+        assert allowed("GET", "/v1/coils/C") == allowed("POST", "/v1/preview") == ["view", "change", "single"]
+        for path in ("coils/C/overrule", "defects/1/review", "recipes/reload", "recipes/x/teach", "recipes/x/rollback"):
+            assert allowed("POST", f"/v1/{path}") == ["change", "single"]
+        with Client(server.address, api_key="send-secret") as camera, pytest.raises(ServerError, match="may not"):
+            camera.overrule("C", "release", name="camera", reason="none")
+        with Client(server.address, api_key="view-secret") as screen, pytest.raises(ServerError, match="may not"):
+            screen.inspect(GOOD)
+        record = server.http.get("/v1/changes", headers={"Authorization": "Bearer view-secret"}).json()
+    assert [one["key"] for one in record[::-1]] == ["sender", "sender", "api key", "changeer", "api key"]
+
+
 def test_tls_covers_both_protocols(tmp_path):
     cert, key = tmp_path / "cert.pem", tmp_path / "key.pem"
     request = "req -x509 -newkey rsa:2048 -nodes -subj /CN=mill -addext subjectAltName=IP:127.0.0.1"

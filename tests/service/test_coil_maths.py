@@ -56,17 +56,42 @@ def test_encoder_jitter_is_no_gap():
     assert find_gaps(np.array([[0, 1, 0, 9], [1.01, 2.01, 0, 9], [2, 3, 0, 9]]), {}, 3.01, (0, 9), 0.02) == []
 
 
-def test_a_roll_is_found_among_strays_with_some_of_its_marks_missed():
-    rng = np.random.default_rng(0)
-    marks = 3 + 1.885 * np.flatnonzero(rng.random(200) > 0.2) + rng.normal(0, 0.002)
-    along = np.concatenate([marks, rng.uniform(0, 400, 2000)])
-    across = np.concatenate([rng.normal(605, 2, len(marks)), rng.uniform(0, 1600, 2000)])
-    ((period, members),) = find_periods(along, across)
+def roll(rng, turns, found=1.0, sway_mm=0, jitter_m=0.001, period_m=1.885):
+    along = 3 + period_m * np.flatnonzero(rng.random(turns) < found)
+    across = 605 + sway_mm * np.sin(along / 7) + rng.normal(0, 1.5, len(along))
+    return along + rng.normal(0, jitter_m, len(along)), across
+
+
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize(
+    ("marks", "strays", "lane_mm"),
+    [
+        ({"turns": 200, "found": 0.8}, 2000, (0, 1600)),
+        ({"turns": 100, "found": 0.33}, 0, (0, 1600)),
+        ({"turns": 20}, 40, (595, 615)),
+        ({"turns": 200, "sway_mm": 30}, 0, (0, 1600)),
+        ({"turns": 200, "found": 0.33, "sway_mm": 30}, 1000, (0, 1600)),
+        ({"turns": 200, "found": 0.5, "jitter_m": 0.008}, 300, (0, 1600)),
+        ({"turns": 5}, 0, (0, 1600)),
+    ],
+)
+def test_a_roll_is_found_once_with_marks_missed_among_strays_and_on_wandering_strip(seed, marks, strays, lane_mm):
+    rng = np.random.default_rng(seed)
+    along, across = roll(rng, **marks)
+    others = rng.uniform(0, 1.885 * marks["turns"], strays), rng.uniform(*lane_mm, strays)
+    ((period, members),) = find_periods(np.append(along, others[0]), np.append(across, others[1]))
     assert period == pytest.approx(1.885, rel=0.002)
-    assert np.mean(members < len(marks)) > 0.95
+    assert min(np.mean(members < len(along)), np.sum(members < len(along)) / len(along)) > 0.75
 
 
-@pytest.mark.parametrize("count", [30, 300, 5000])
-def test_random_defects_have_no_period(count):
+def test_two_rolls_in_one_lane_are_told_apart():
+    rng = np.random.default_rng(0)
+    both = np.concatenate([roll(rng, 100, 0.6), roll(rng, 150, 0.6, period_m=1.257)], 1)
+    assert sorted(period for period, _ in find_periods(*both)) == pytest.approx([1.257, 1.885], rel=0.002)
+
+
+@pytest.mark.parametrize(("count", "width_mm", "cluster"), [(30, 20, 1), (300, 20, 1), (5000, 1600, 1), (100, 200, 30)])
+def test_random_defects_have_no_period(count, width_mm, cluster):
     rng = np.random.default_rng(count)
-    assert find_periods(rng.uniform(0, 2000, count), rng.uniform(0, 1600, count)) == []
+    middles = rng.uniform(0, [2000, width_mm], (count, 2)).repeat(cluster, 0)
+    assert find_periods(*(middles + rng.normal(0, [0.05, 10], middles.shape)).T) == []

@@ -2,7 +2,7 @@
 
 import shutil
 import sqlite3
-from contextlib import closing, contextmanager
+from contextlib import closing
 
 import numpy as np
 import pytest
@@ -12,52 +12,18 @@ from alembic.config import Config
 
 from coilsight import Client, Frame
 from coilsight.errors import InputError, ServerError
-from coilsight_service.line import coils
+from coilsight_service.line import workers
 from coilsight_service.line.config import Line
 from coilsight_service.storage.database import Database
 from coilsight_training.teaching import Lessons, teach
+from tests.service.lines import LINE, NO_CAMERAS, STEP_M, call, line_server, report, send
 from tests.support import FORMAT_1, eventually, good_frame, server_thread, with_background, with_spot
-
-STEP_M = 0.032
-NO_CAMERAS = "cameras = []"
-LINE = """
-centre_mm = 32
-wander_mm = 4
-cameras = [
-  {name = "left", side = "top", offset_mm = 0},
-  {name = "right", side = "top", offset_mm = 32},
-  {name = "outer", side = "top", offset_mm = 80},
-]
-"""
-
-
-@contextmanager
-def line_server(folder, line=LINE, **options):
-    (folder / "line.toml").write_text(line)
-    with server_thread(folder, line=folder / "line.toml", **options) as server:
-        server.mark_the_dark()
-        yield server
 
 
 @pytest.fixture
 def plain(server):
     server.mark_the_dark()
     return server
-
-
-def send(server, number, frame=None, **query):
-    frame = good_frame(number + 100 * len(query.get("camera", ""))) if frame is None else frame
-    return server.post(frame, **{"position_m": number * STEP_M} | query).json()
-
-
-def call(server, action, coil="C", **body):
-    reply = server.http.post(f"/v1/coils/{coil}/{action}", json=body)
-    assert reply.status_code == 200, reply.text
-    return reply.json()
-
-
-def report(server, coil="C", **query):
-    return server.http.get(f"/v1/coils/{coil}", params=query).json()
 
 
 def boxes(coil):
@@ -250,7 +216,7 @@ def test_a_defect_is_the_same_over_rest_grpc_and_in_the_list(plain):
 
 @pytest.mark.parametrize("small", [500, 0], ids=["in the server", "in a process"])
 def test_folding_changes_no_report_and_a_late_resend_counts_once(tmp_path, url, monkeypatch, small):
-    monkeypatch.setattr(coils, "SMALL_RUN_ROWS", small)
+    monkeypatch.setattr(workers, "SMALL_RUN_ROWS", small)
 
     def view(number):
         frame = with_background(good_frame(number), 10 + number % 9)
@@ -276,8 +242,8 @@ def test_crops_are_capped_in_bytes(tmp_path, url):
     with line_server(tmp_path, NO_CAMERAS, database=url, keep_crops_mb=0.02) as server:
         for number in range(20):
             send(server, 2 * number, with_spot(good_frame(number)), coil_id="C", offset_mm=0)
-        kept = [server.http.get(f"/v1/crops/{one['crop']}") for one in report(server)["defects"]]
-    assert 10_000 < sum(len(reply.content) for reply in kept if reply.is_success) <= 20_000
+        kept = [server.http.get(f"/v1/crops/{one['crop']}?format=json") for one in report(server)["defects"]]
+    assert 10_000 < sum(len(reply.json()["image"]) * 3 / 4 for reply in kept if reply.is_success) <= 20_400
     assert kept[-1].is_success
 
 

@@ -1,6 +1,7 @@
 """`teach`: a new version of a recipe, without its training frames and without torch."""
 
 import io
+import logging
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -18,9 +19,11 @@ from coilsight.engines.cpu_engine import CpuEngine
 from coilsight.engines.self_test import reference_file
 from coilsight.errors import InputError
 from coilsight.frames.frame import Frame, printable_path, read_file
+from coilsight.frames.marked import Marked
 from coilsight.frames.pixels import Pixels, digest
 from coilsight.inspection.inspector import Inspector
 from coilsight.inspection.kinds import Kinds
+from coilsight.inspection.masks import Mask
 from coilsight.inspection.tiling import spots_on_strip
 from coilsight.recipes import bank
 from coilsight.recipes.history import Record
@@ -31,16 +34,21 @@ from coilsight.recipes.thresholds import frame_threshold
 from coilsight.recipes.writing import check_target, write_recipe
 from coilsight_training.calibration.counting import score_new_frames
 from coilsight_training.calibration.sight import DEFAULT_RATE, check_sight
+from coilsight_training.examples.datasets import GOOD
 from coilsight_training.examples.finding import Example
-from coilsight_training.examples.keeping import Kept, cut_out, kept_file, read_kept
+from coilsight_training.examples.keeping import Kept, cut_out, in_spots, kept_file, read_kept
 from coilsight_training.examples.lessons import learn_kinds, with_finder
 from coilsight_training.progress import track
+
+log = logging.getLogger("coilsight")
 
 MARGIN = 0.9  # a taught tile must end this far below the threshold, so that it is quiet on other machines too
 MAX_ROUNDS = 4  # each round adds a ring of patches, and a mark that needs more is no blemish
 AROUND = np.ones((3, 3), np.uint8)  # a spot's score draws on the patches beside its own
+AROUND_OUTLINE = np.ones((5, 5), np.uint8)  # in spots: those that alarm may lie just beside a defect's outline
 MAX_GOOD_SCORE = 4.0  # in thresholds for the default rate. A frame over this is taken to hold a real defect
 OUTLINE_REDNESS = 100  # by how much red exceeds green in a drawn outline; steel never has that
+NONE_LEFT = "all of the recipe's examples have since been reviewed as good: roll it back to a version without them"
 
 
 @dataclass(frozen=True)
@@ -52,6 +60,7 @@ class Lessons:
     harmless: Sequence[str] = ()
     harmful: Sequence[str] = ()  # kinds that are no longer to be harmless
     calibration: Sequence[Path] = ()
+    reviewed: Sequence[Marked] = ()
     bit_depth: int | None = None
 
 
@@ -72,22 +81,37 @@ def _check_unmarked(path: Path) -> None:
                 )
 
 
-def _teach_tile(inspector: Inspector, engine: CpuEngine, tile: Pixels) -> bool:
-    """Adds only the patches at and around the spots that alarm, so that the rest of the frame teaches nothing."""
+def _teach_tile(inspector: Inspector, engine: CpuEngine, tile: Pixels, within: Mask | bool = True) -> bool:
+    """Adds only the patches at and around the spots that alarm `within`, so that the rest teaches nothing."""
     grid, threshold = inspector.recipe.manifest.grid, inspector.thresholds.frame
     known, on_strip = np.zeros(grid, bool), spots_on_strip(tile.shape)
     for turn in range(MAX_ROUNDS + 1):
         (outputs,) = engine.run([tile], ("spots", "features"))
         spots = inspector.spots(outputs, tile)
-        if spots[on_strip].max() <= MARGIN * threshold or turn == MAX_ROUNDS:
+        own = spots[on_strip] * within
+        if own.max() <= MARGIN * threshold or turn == MAX_ROUNDS:
             break
         hot = np.zeros_like(spots)
-        hot[on_strip] = spots[on_strip] > MARGIN * threshold
+        hot[on_strip] = own > MARGIN * threshold
         patches = cv2.resize(hot, grid[::-1], interpolation=cv2.INTER_AREA) > 0
         wanted = cv2.dilate((patches | known).astype(np.uint8), AROUND) > 0
         engine.use_bank(np.concatenate([engine.bank, outputs["features"][(wanted & ~known).ravel()]]))
         known = wanted
-    return bool(spots[on_strip].max() <= threshold)
+    return bool(own.max() <= threshold)
+
+
+def _teach_false_alarm(inspector: Inspector, engine: CpuEngine, mark: Marked, limit: float) -> None:
+    """One that cannot be taught is named and passed over, so that it keeps no other review from being learnt."""
+    within = cv2.dilate(in_spots(mark.mask()).view(np.uint8), AROUND_OUTLINE) > 0
+    spots, rows = inspector.spots(inspector.score([mark.tile])[0], mark.tile), engine.bank
+    if (spots[spots_on_strip(mark.tile.shape)] * within).max() > limit:
+        why = "it scores as a plain defect does. If it does no harm, give it a kind, and make that --harmless"
+    elif _teach_tile(inspector, engine, mark.tile, within):
+        return
+    else:
+        engine.use_bank(rows)
+        why = "it would still alarm. Fit a new recipe with such frames among the good ones"
+    log.warning("Defect %d was not taught as good (%s), since %s.", mark.defect, inspector.precision, why)
 
 
 def _teach_frame(inspector: Inspector, engine: CpuEngine, path: Path, limit: float, bit_depth: int | None) -> str:
@@ -120,20 +144,25 @@ class _Teacher:
         self.thresholds, self.learnt = dict(recipe.manifest.thresholds), dict.fromkeys(recipe.record.learnt)
         self.kept, self.rows_added = read_kept(recipe), 0
         self.kinds: Kinds | None = None  # where they are learnt anew
+        marked = [(one, Kept(one.kind, one.tile, in_spots(one.mask()))) for one in lessons.reviewed]
+        self.false_alarms = [one for one, kept in marked if one.kind == GOOD and kept.spots.any()]
+        known = {one.key: one.kind for one in self.kept}
+        # An example that has since been reviewed as good is among these, and is dropped.
+        self.reviewed = [kept for _, kept in marked if kept.spots.any() and known.get(kept.key, GOOD) != kept.kind]
 
     def teach_kinds(self) -> None:
         lessons, old = self._lessons, self._recipe.manifest.kinds
         inspector = Inspector(self._recipe, fastest_on_cpu(self.thresholds), threads=self._threads)
         # A defect that is given again has the kind that it was given last.
-        given = (*self.kept, *cut_out(inspector, lessons.examples, lessons.bit_depth))
-        self.kept = list({one.key: one for one in given}.values())
+        given = (*self.kept, *cut_out(inspector, lessons.examples, lessons.bit_depth), *self.reviewed)
+        self.kept = [one for one in {one.key: one for one in given}.values() if one.kind != GOOD]
         names = {one.kind for one in self.kept}
         if missing := {*lessons.harmless, *lessons.harmful} - names:
             raise InputError(
                 f"the recipe has no examples of {min(missing)!r}; its kinds are: {', '.join(sorted(names)) or 'none'}"
             )
         if not self.kept:
-            raise InputError("none of the examples could be used")
+            raise InputError("none of the examples could be used" if lessons.examples else NONE_LEFT)
         harmless = ({*(old.harmless if old else ()), *lessons.harmless} & names) - set(lessons.harmful)
         self.kinds = learn_kinds(inspector, self.kept, sorted(harmless))
         self.files |= {EXAMPLES: kept_file(self.kept), KINDS: safetensors.numpy.save(dict(self.kinds.arrays))}
@@ -144,7 +173,7 @@ class _Teacher:
         if self.kinds:
             thresholds, calibration["scores"] = with_finder(thresholds, calibration, self.kinds.arrays["finder"])
         limit = MAX_GOOD_SCORE * frame_threshold(calibration["scores"], DEFAULT_RATE)
-        if lessons.calibration or lessons.good:
+        if lessons.calibration or lessons.good or self.false_alarms:
             inspector = Inspector(recipe, fastest_on_cpu([precision]), threads=self._threads)
             inspector.thresholds, inspector.kinds = thresholds, self.kinds or inspector.kinds
         if lessons.calibration:
@@ -155,7 +184,7 @@ class _Teacher:
             thresholds = thresholds.model_copy(update={"frame": frame_threshold(calibration["scores"], self._rate)})
         self.thresholds[precision] = thresholds
         self.files[file_name(CALIBRATION, precision)] = safetensors.numpy.save(calibration)
-        if lessons.good:
+        if lessons.good or self.false_alarms:
             inspector.thresholds = thresholds
             self._teach_good(inspector, limit)
 
@@ -163,8 +192,10 @@ class _Teacher:
         engine, precision, lessons = inspector.engine, inspector.precision, self._lessons
         assert isinstance(engine, CpuEngine)
         rows_before = len(engine.bank)
-        for path in track(lessons.good, f"Teaching ({precision})"):
+        for path in track(lessons.good, f"Teaching ({precision})") if lessons.good else ():
             self.learnt[_teach_frame(inspector, engine, path, limit, lessons.bit_depth)] = None
+        for mark in track(self.false_alarms, f"Teaching false alarms ({precision})") if self.false_alarms else ():
+            _teach_false_alarm(inspector, engine, mark, limit)
         self.rows_added = max(self.rows_added, len(engine.bank) - rows_before)
         reference = self._recipe.arrays(REFERENCE, precision)
         outputs = engine.run([reference["tile"]])[0]
@@ -187,15 +218,16 @@ def teach(
     old = recipe.manifest
     settings = InspectionSettings.of(old.settings.model_dump(), changes)
     teacher = _Teacher(recipe, lessons, settings.false_alarm_rate, threads)
-    if lessons.examples or lessons.harmless or lessons.harmful:
+    if lessons.examples or lessons.harmless or lessons.harmful or teacher.reviewed:
         teacher.teach_kinds()
     for precision in old.thresholds:
         teacher.teach_precision(precision)
     kinds = teacher.kinds.spec if teacher.kinds else old.kinds
     manifest = old.model_copy(update={"settings": settings, "thresholds": teacher.thresholds, "kinds": kinds})
+    as_good = bool(lessons.good or teacher.false_alarms)
     # Giving a recipe its scale cannot make it any blinder than it is, and so is never refused.
     sees_otherwise = (
-        lessons.good
+        as_good
         or teacher.kinds
         or teacher.thresholds != old.thresholds
         or settings.min_area_px > old.settings.min_area_px
@@ -207,9 +239,12 @@ def teach(
     }
 
     def check(new: Recipe) -> Record:
-        finds, inspector = check_sight(new, threads, taught=bool(lessons.good), refuse=bool(sees_otherwise))
+        finds, inspector = check_sight(new, threads, taught=as_good, refuse=bool(sees_otherwise))
         finds.examples = _examples_found(inspector, teacher.kept)
         frames = {use: list(map(printable_path, paths)) for use, paths in used.items() if paths}
-        return Record(frames=frames, finds=finds, learnt=list(teacher.learnt))
+        if lessons.reviewed:
+            frames["reviews"] = sorted({f"defect {one.defect}" for one in lessons.reviewed})
+        reviews = sorted({*recipe.record.reviews, *(one.name for one in lessons.reviewed)})
+        return Record(frames=frames, finds=finds, learnt=list(teacher.learnt), reviews=reviews)
 
     return Taught(write_recipe(out, manifest, teacher.files, check, recipe), teacher.rows_added)

@@ -164,6 +164,17 @@ class Client:
         """A run's report, as REST gives it: by default, the latest."""
         return self._ask(self._stub.GetCoil, pb.GetCoilRequest(coil_id=coil_id, run=run, pass_no=pass_no))
 
+    def review(self, defect_id: int, kind: str | None) -> None:
+        """Says what a defect is: a kind, "good", or None to take a review back."""
+        self._ask(self._stub.ReviewDefect, pb.ReviewRequest(id=defect_id, kind=kind))
+
+    def overrule(
+        self, coil_id: str, decision: str, *, name: str, reason: str, grade: str | None = None, run: int | None = None
+    ) -> dict[str, Any]:
+        """Replaces a run's disposition with that of the person named, and gives the new one."""
+        request = pb.OverruleRequest(coil_id=coil_id, decision=decision, name=name, reason=reason, grade=grade, run=run)
+        return self._ask(self._stub.OverruleCoil, request)
+
     def close(self) -> None:
         while not self._idle.empty():
             self._idle.get().close()

@@ -25,9 +25,11 @@ def to_dict(message: Message) -> dict[str, Any]:
         if field.name == "coverage":
             fields[field.name] = {side: to_dict(one)["fraction"] for side, one in value.items()}
         elif field.is_repeated:
-            fields[field.name] = [to_dict(one) for one in value]
+            fields[field.name] = list(map(to_dict, value) if field.message_type else value)
+        elif field.has_presence and not message.HasField(field.name):
+            fields[field.name] = None
         else:
-            fields[field.name] = None if field.has_presence and not message.HasField(field.name) else value
+            fields[field.name] = to_dict(value) if field.message_type else value
     return fields
 
 

@@ -14,6 +14,7 @@ from coilsight.inspection.masks import Mask
 from coilsight.inspection.tiling import SPOT_STRIDE, Map, patches_of_spots
 
 UNKNOWN = "unknown"
+MAX_KIND_LENGTH = 64
 Rows = NDArray[np.float32]
 
 

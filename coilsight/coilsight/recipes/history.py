@@ -28,6 +28,7 @@ class Record(BaseModel):
     frames: dict[str, list[str]] = Field(default_factory=dict)  # their names, by what they were used for
     finds: Finds | None = None
     learnt: list[str] = Field(default_factory=list)  # digests of all good frames that it or a parent has learnt
+    reviews: list[str] = Field(default_factory=list)  # and the names of all reviews that they were given
 
 
 def read_record(folder: Path, version: str) -> Record:

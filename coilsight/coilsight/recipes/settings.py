@@ -12,7 +12,8 @@ from coilsight.errors import InputError
 def describe(problems: Iterable[Mapping[str, Any]]) -> str:
     """Pydantic's errors on one line."""
     plainer = {"extra_forbidden": "unknown name"}
-    return "; ".join(f"{'.'.join(map(str, one['loc']))}: {plainer.get(one['type'], one['msg'])}" for one in problems)
+    lines = (f"{'.'.join(map(str, one['loc']))}: {plainer.get(one['type'], one['msg'])}" for one in problems)
+    return "; ".join(line.replace("Value error, ", "").removeprefix(": ") for line in lines)
 
 
 def _ascending(pair: tuple[int, int]) -> tuple[int, int]:

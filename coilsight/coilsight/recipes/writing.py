@@ -63,7 +63,11 @@ def roll_back(folder: Path, version: str | None = None) -> Recipe:
     if len(matching) != 1:
         which = f"no single version {wanted}" if wanted else "no earlier version"
         raise InputError(f"{folder} has {which}: `coilsight versions` lists them")
-    chosen = Recipe.load(matching[0].folder)
+    return install(Recipe.load(matching[0].folder), folder)
+
+
+def install(chosen: Recipe, folder: Path) -> Recipe:
+    """Makes a version that has been written and checked elsewhere the current one in `folder`."""
     with _replacing(folder, chosen.version, None) as new:
         for name in _files_of(chosen):
             _link(chosen.folder / name, new / name)

@@ -213,8 +213,76 @@ class GetCoilRequest(_message.Message):
     pass_no: int
     def __init__(self, coil_id: _Optional[str] = ..., run: _Optional[int] = ..., pass_no: _Optional[int] = ...) -> None: ...
 
+class ReviewRequest(_message.Message):
+    __slots__ = ("id", "kind")
+    ID_FIELD_NUMBER: _ClassVar[int]
+    KIND_FIELD_NUMBER: _ClassVar[int]
+    id: int
+    kind: str
+    def __init__(self, id: _Optional[int] = ..., kind: _Optional[str] = ...) -> None: ...
+
+class OverruleRequest(_message.Message):
+    __slots__ = ("coil_id", "decision", "name", "reason", "grade", "run")
+    COIL_ID_FIELD_NUMBER: _ClassVar[int]
+    DECISION_FIELD_NUMBER: _ClassVar[int]
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    REASON_FIELD_NUMBER: _ClassVar[int]
+    GRADE_FIELD_NUMBER: _ClassVar[int]
+    RUN_FIELD_NUMBER: _ClassVar[int]
+    coil_id: str
+    decision: str
+    name: str
+    reason: str
+    grade: str
+    run: int
+    def __init__(self, coil_id: _Optional[str] = ..., decision: _Optional[str] = ..., name: _Optional[str] = ..., reason: _Optional[str] = ..., grade: _Optional[str] = ..., run: _Optional[int] = ...) -> None: ...
+
+class Evidence(_message.Message):
+    __slots__ = ("defects", "side", "from_m", "to_m")
+    DEFECTS_FIELD_NUMBER: _ClassVar[int]
+    SIDE_FIELD_NUMBER: _ClassVar[int]
+    FROM_M_FIELD_NUMBER: _ClassVar[int]
+    TO_M_FIELD_NUMBER: _ClassVar[int]
+    defects: _containers.RepeatedScalarFieldContainer[int]
+    side: str
+    from_m: float
+    to_m: float
+    def __init__(self, defects: _Optional[_Iterable[int]] = ..., side: _Optional[str] = ..., from_m: _Optional[float] = ..., to_m: _Optional[float] = ...) -> None: ...
+
+class Disposition(_message.Message):
+    __slots__ = ("decision", "grade", "reasons", "evidence", "id", "decided_at", "overruled_by", "key")
+    DECISION_FIELD_NUMBER: _ClassVar[int]
+    GRADE_FIELD_NUMBER: _ClassVar[int]
+    REASONS_FIELD_NUMBER: _ClassVar[int]
+    EVIDENCE_FIELD_NUMBER: _ClassVar[int]
+    ID_FIELD_NUMBER: _ClassVar[int]
+    DECIDED_AT_FIELD_NUMBER: _ClassVar[int]
+    OVERRULED_BY_FIELD_NUMBER: _ClassVar[int]
+    KEY_FIELD_NUMBER: _ClassVar[int]
+    decision: str
+    grade: str
+    reasons: _containers.RepeatedScalarFieldContainer[str]
+    evidence: _containers.RepeatedCompositeFieldContainer[Evidence]
+    id: int
+    decided_at: float
+    overruled_by: str
+    key: str
+    def __init__(self, decision: _Optional[str] = ..., grade: _Optional[str] = ..., reasons: _Optional[_Iterable[str]] = ..., evidence: _Optional[_Iterable[_Union[Evidence, _Mapping]]] = ..., id: _Optional[int] = ..., decided_at: _Optional[float] = ..., overruled_by: _Optional[str] = ..., key: _Optional[str] = ...) -> None: ...
+
+class StripExtent(_message.Message):
+    __slots__ = ("pass_no", "side", "from_mm", "to_mm")
+    PASS_NO_FIELD_NUMBER: _ClassVar[int]
+    SIDE_FIELD_NUMBER: _ClassVar[int]
+    FROM_MM_FIELD_NUMBER: _ClassVar[int]
+    TO_MM_FIELD_NUMBER: _ClassVar[int]
+    pass_no: int
+    side: str
+    from_mm: float
+    to_mm: float
+    def __init__(self, pass_no: _Optional[int] = ..., side: _Optional[str] = ..., from_mm: _Optional[float] = ..., to_mm: _Optional[float] = ...) -> None: ...
+
 class CoilRun(_message.Message):
-    __slots__ = ("coil_id", "run", "pass_no", "width_mm", "recipe", "grade", "length_m", "frames", "started_at", "first_frame_at", "last_frame_at", "ended_at", "updated_at")
+    __slots__ = ("coil_id", "run", "pass_no", "width_mm", "recipe", "grade", "length_m", "frames", "started_at", "first_frame_at", "last_frame_at", "ended_at", "updated_at", "number", "decision")
     COIL_ID_FIELD_NUMBER: _ClassVar[int]
     RUN_FIELD_NUMBER: _ClassVar[int]
     PASS_NO_FIELD_NUMBER: _ClassVar[int]
@@ -228,6 +296,8 @@ class CoilRun(_message.Message):
     LAST_FRAME_AT_FIELD_NUMBER: _ClassVar[int]
     ENDED_AT_FIELD_NUMBER: _ClassVar[int]
     UPDATED_AT_FIELD_NUMBER: _ClassVar[int]
+    NUMBER_FIELD_NUMBER: _ClassVar[int]
+    DECISION_FIELD_NUMBER: _ClassVar[int]
     coil_id: str
     run: int
     pass_no: int
@@ -241,7 +311,9 @@ class CoilRun(_message.Message):
     last_frame_at: float
     ended_at: float
     updated_at: float
-    def __init__(self, coil_id: _Optional[str] = ..., run: _Optional[int] = ..., pass_no: _Optional[int] = ..., width_mm: _Optional[float] = ..., recipe: _Optional[str] = ..., grade: _Optional[str] = ..., length_m: _Optional[float] = ..., frames: _Optional[int] = ..., started_at: _Optional[float] = ..., first_frame_at: _Optional[float] = ..., last_frame_at: _Optional[float] = ..., ended_at: _Optional[float] = ..., updated_at: _Optional[float] = ...) -> None: ...
+    number: int
+    decision: str
+    def __init__(self, coil_id: _Optional[str] = ..., run: _Optional[int] = ..., pass_no: _Optional[int] = ..., width_mm: _Optional[float] = ..., recipe: _Optional[str] = ..., grade: _Optional[str] = ..., length_m: _Optional[float] = ..., frames: _Optional[int] = ..., started_at: _Optional[float] = ..., first_frame_at: _Optional[float] = ..., last_frame_at: _Optional[float] = ..., ended_at: _Optional[float] = ..., updated_at: _Optional[float] = ..., number: _Optional[int] = ..., decision: _Optional[str] = ...) -> None: ...
 
 class RecipeVersion(_message.Message):
     __slots__ = ("name", "version")
@@ -276,7 +348,7 @@ class Track(_message.Message):
     def __init__(self, pass_no: _Optional[int] = ..., side: _Optional[str] = ..., camera: _Optional[str] = ..., frames: _Optional[int] = ..., from_mm: _Optional[float] = ..., to_mm: _Optional[float] = ..., to_m: _Optional[float] = ...) -> None: ...
 
 class CoilDefect(_message.Message):
-    __slots__ = ("pass_no", "side", "position_m", "offset_mm", "length_mm", "width_mm", "area_mm2", "area_px", "parts", "camera", "frame_id", "score", "crop", "id", "recorded_at", "period_m", "kind", "kind_confidence")
+    __slots__ = ("pass_no", "side", "position_m", "offset_mm", "length_mm", "width_mm", "area_mm2", "area_px", "parts", "camera", "frame_id", "score", "crop", "id", "recorded_at", "period_m", "kind", "kind_confidence", "edge_mm", "review")
     PASS_NO_FIELD_NUMBER: _ClassVar[int]
     SIDE_FIELD_NUMBER: _ClassVar[int]
     POSITION_M_FIELD_NUMBER: _ClassVar[int]
@@ -295,6 +367,8 @@ class CoilDefect(_message.Message):
     PERIOD_M_FIELD_NUMBER: _ClassVar[int]
     KIND_FIELD_NUMBER: _ClassVar[int]
     KIND_CONFIDENCE_FIELD_NUMBER: _ClassVar[int]
+    EDGE_MM_FIELD_NUMBER: _ClassVar[int]
+    REVIEW_FIELD_NUMBER: _ClassVar[int]
     pass_no: int
     side: str
     position_m: float
@@ -313,7 +387,9 @@ class CoilDefect(_message.Message):
     period_m: float
     kind: str
     kind_confidence: float
-    def __init__(self, pass_no: _Optional[int] = ..., side: _Optional[str] = ..., position_m: _Optional[float] = ..., offset_mm: _Optional[float] = ..., length_mm: _Optional[float] = ..., width_mm: _Optional[float] = ..., area_mm2: _Optional[float] = ..., area_px: _Optional[int] = ..., parts: _Optional[int] = ..., camera: _Optional[str] = ..., frame_id: _Optional[str] = ..., score: _Optional[float] = ..., crop: _Optional[str] = ..., id: _Optional[int] = ..., recorded_at: _Optional[float] = ..., period_m: _Optional[float] = ..., kind: _Optional[str] = ..., kind_confidence: _Optional[float] = ...) -> None: ...
+    edge_mm: float
+    review: str
+    def __init__(self, pass_no: _Optional[int] = ..., side: _Optional[str] = ..., position_m: _Optional[float] = ..., offset_mm: _Optional[float] = ..., length_mm: _Optional[float] = ..., width_mm: _Optional[float] = ..., area_mm2: _Optional[float] = ..., area_px: _Optional[int] = ..., parts: _Optional[int] = ..., camera: _Optional[str] = ..., frame_id: _Optional[str] = ..., score: _Optional[float] = ..., crop: _Optional[str] = ..., id: _Optional[int] = ..., recorded_at: _Optional[float] = ..., period_m: _Optional[float] = ..., kind: _Optional[str] = ..., kind_confidence: _Optional[float] = ..., edge_mm: _Optional[float] = ..., review: _Optional[str] = ...) -> None: ...
 
 class Gap(_message.Message):
     __slots__ = ("pass_no", "side", "camera", "from_m", "to_m", "from_mm", "to_mm", "reason")
@@ -354,7 +430,7 @@ class Fault(_message.Message):
     def __init__(self, pass_no: _Optional[int] = ..., side: _Optional[str] = ..., kind: _Optional[str] = ..., camera: _Optional[str] = ..., from_m: _Optional[float] = ..., to_m: _Optional[float] = ..., message: _Optional[str] = ...) -> None: ...
 
 class Repeat(_message.Message):
-    __slots__ = ("pass_no", "side", "period_m", "roll_diameter_mm", "offset_mm", "count", "from_m", "to_m")
+    __slots__ = ("pass_no", "side", "period_m", "roll_diameter_mm", "offset_mm", "count", "from_m", "to_m", "roll")
     PASS_NO_FIELD_NUMBER: _ClassVar[int]
     SIDE_FIELD_NUMBER: _ClassVar[int]
     PERIOD_M_FIELD_NUMBER: _ClassVar[int]
@@ -363,6 +439,7 @@ class Repeat(_message.Message):
     COUNT_FIELD_NUMBER: _ClassVar[int]
     FROM_M_FIELD_NUMBER: _ClassVar[int]
     TO_M_FIELD_NUMBER: _ClassVar[int]
+    ROLL_FIELD_NUMBER: _ClassVar[int]
     pass_no: int
     side: str
     period_m: float
@@ -371,10 +448,11 @@ class Repeat(_message.Message):
     count: int
     from_m: float
     to_m: float
-    def __init__(self, pass_no: _Optional[int] = ..., side: _Optional[str] = ..., period_m: _Optional[float] = ..., roll_diameter_mm: _Optional[float] = ..., offset_mm: _Optional[float] = ..., count: _Optional[int] = ..., from_m: _Optional[float] = ..., to_m: _Optional[float] = ...) -> None: ...
+    roll: str
+    def __init__(self, pass_no: _Optional[int] = ..., side: _Optional[str] = ..., period_m: _Optional[float] = ..., roll_diameter_mm: _Optional[float] = ..., offset_mm: _Optional[float] = ..., count: _Optional[int] = ..., from_m: _Optional[float] = ..., to_m: _Optional[float] = ..., roll: _Optional[str] = ...) -> None: ...
 
 class Coil(_message.Message):
-    __slots__ = ("coil_id", "run", "pass_no", "width_mm", "recipe", "grade", "length_m", "frames", "started_at", "first_frame_at", "last_frame_at", "ended_at", "updated_at", "runs", "recipes", "coverage", "tracks", "defects", "gaps", "faults", "repeats", "harmless")
+    __slots__ = ("coil_id", "run", "pass_no", "width_mm", "recipe", "grade", "length_m", "frames", "started_at", "first_frame_at", "last_frame_at", "ended_at", "updated_at", "runs", "recipes", "coverage", "tracks", "defects", "gaps", "faults", "repeats", "harmless", "number", "decision", "strip", "dismissed", "disposition", "dispositions", "line")
     class CoverageEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -404,6 +482,13 @@ class Coil(_message.Message):
     FAULTS_FIELD_NUMBER: _ClassVar[int]
     REPEATS_FIELD_NUMBER: _ClassVar[int]
     HARMLESS_FIELD_NUMBER: _ClassVar[int]
+    NUMBER_FIELD_NUMBER: _ClassVar[int]
+    DECISION_FIELD_NUMBER: _ClassVar[int]
+    STRIP_FIELD_NUMBER: _ClassVar[int]
+    DISMISSED_FIELD_NUMBER: _ClassVar[int]
+    DISPOSITION_FIELD_NUMBER: _ClassVar[int]
+    DISPOSITIONS_FIELD_NUMBER: _ClassVar[int]
+    LINE_FIELD_NUMBER: _ClassVar[int]
     coil_id: str
     run: int
     pass_no: int
@@ -426,4 +511,11 @@ class Coil(_message.Message):
     faults: _containers.RepeatedCompositeFieldContainer[Fault]
     repeats: _containers.RepeatedCompositeFieldContainer[Repeat]
     harmless: _containers.RepeatedCompositeFieldContainer[CoilDefect]
-    def __init__(self, coil_id: _Optional[str] = ..., run: _Optional[int] = ..., pass_no: _Optional[int] = ..., width_mm: _Optional[float] = ..., recipe: _Optional[str] = ..., grade: _Optional[str] = ..., length_m: _Optional[float] = ..., frames: _Optional[int] = ..., started_at: _Optional[float] = ..., first_frame_at: _Optional[float] = ..., last_frame_at: _Optional[float] = ..., ended_at: _Optional[float] = ..., updated_at: _Optional[float] = ..., runs: _Optional[_Iterable[_Union[CoilRun, _Mapping]]] = ..., recipes: _Optional[_Iterable[_Union[RecipeVersion, _Mapping]]] = ..., coverage: _Optional[_Mapping[str, Coverage]] = ..., tracks: _Optional[_Iterable[_Union[Track, _Mapping]]] = ..., defects: _Optional[_Iterable[_Union[CoilDefect, _Mapping]]] = ..., gaps: _Optional[_Iterable[_Union[Gap, _Mapping]]] = ..., faults: _Optional[_Iterable[_Union[Fault, _Mapping]]] = ..., repeats: _Optional[_Iterable[_Union[Repeat, _Mapping]]] = ..., harmless: _Optional[_Iterable[_Union[CoilDefect, _Mapping]]] = ...) -> None: ...
+    number: int
+    decision: str
+    strip: _containers.RepeatedCompositeFieldContainer[StripExtent]
+    dismissed: _containers.RepeatedCompositeFieldContainer[CoilDefect]
+    disposition: Disposition
+    dispositions: _containers.RepeatedCompositeFieldContainer[Disposition]
+    line: str
+    def __init__(self, coil_id: _Optional[str] = ..., run: _Optional[int] = ..., pass_no: _Optional[int] = ..., width_mm: _Optional[float] = ..., recipe: _Optional[str] = ..., grade: _Optional[str] = ..., length_m: _Optional[float] = ..., frames: _Optional[int] = ..., started_at: _Optional[float] = ..., first_frame_at: _Optional[float] = ..., last_frame_at: _Optional[float] = ..., ended_at: _Optional[float] = ..., updated_at: _Optional[float] = ..., runs: _Optional[_Iterable[_Union[CoilRun, _Mapping]]] = ..., recipes: _Optional[_Iterable[_Union[RecipeVersion, _Mapping]]] = ..., coverage: _Optional[_Mapping[str, Coverage]] = ..., tracks: _Optional[_Iterable[_Union[Track, _Mapping]]] = ..., defects: _Optional[_Iterable[_Union[CoilDefect, _Mapping]]] = ..., gaps: _Optional[_Iterable[_Union[Gap, _Mapping]]] = ..., faults: _Optional[_Iterable[_Union[Fault, _Mapping]]] = ..., repeats: _Optional[_Iterable[_Union[Repeat, _Mapping]]] = ..., harmless: _Optional[_Iterable[_Union[CoilDefect, _Mapping]]] = ..., number: _Optional[int] = ..., decision: _Optional[str] = ..., strip: _Optional[_Iterable[_Union[StripExtent, _Mapping]]] = ..., dismissed: _Optional[_Iterable[_Union[CoilDefect, _Mapping]]] = ..., disposition: _Optional[_Union[Disposition, _Mapping]] = ..., dispositions: _Optional[_Iterable[_Union[Disposition, _Mapping]]] = ..., line: _Optional[str] = ...) -> None: ...

@@ -60,6 +60,16 @@ class InspectionStub:
                 request_serializer=coilsight_dot_v1_dot_inspection__pb2.GetCoilRequest.SerializeToString,
                 response_deserializer=coilsight_dot_v1_dot_inspection__pb2.Coil.FromString,
                 _registered_method=True)
+        self.ReviewDefect = channel.unary_unary(
+                '/coilsight.v1.Inspection/ReviewDefect',
+                request_serializer=coilsight_dot_v1_dot_inspection__pb2.ReviewRequest.SerializeToString,
+                response_deserializer=coilsight_dot_v1_dot_inspection__pb2.ReviewRequest.FromString,
+                _registered_method=True)
+        self.OverruleCoil = channel.unary_unary(
+                '/coilsight.v1.Inspection/OverruleCoil',
+                request_serializer=coilsight_dot_v1_dot_inspection__pb2.OverruleRequest.SerializeToString,
+                response_deserializer=coilsight_dot_v1_dot_inspection__pb2.Disposition.FromString,
+                _registered_method=True)
 
 
 class InspectionServicer:
@@ -101,6 +111,20 @@ class InspectionServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ReviewDefect(self, request, context):
+        """Says what a defect is. Its coil is graded again.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def OverruleCoil(self, request, context):
+        """Replaces a run's disposition with a person's. Both stay on record.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_InspectionServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -128,6 +152,16 @@ def add_InspectionServicer_to_server(servicer, server):
                     servicer.GetCoil,
                     request_deserializer=coilsight_dot_v1_dot_inspection__pb2.GetCoilRequest.FromString,
                     response_serializer=coilsight_dot_v1_dot_inspection__pb2.Coil.SerializeToString,
+            ),
+            'ReviewDefect': grpc.unary_unary_rpc_method_handler(
+                    servicer.ReviewDefect,
+                    request_deserializer=coilsight_dot_v1_dot_inspection__pb2.ReviewRequest.FromString,
+                    response_serializer=coilsight_dot_v1_dot_inspection__pb2.ReviewRequest.SerializeToString,
+            ),
+            'OverruleCoil': grpc.unary_unary_rpc_method_handler(
+                    servicer.OverruleCoil,
+                    request_deserializer=coilsight_dot_v1_dot_inspection__pb2.OverruleRequest.FromString,
+                    response_serializer=coilsight_dot_v1_dot_inspection__pb2.Disposition.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -266,6 +300,60 @@ class Inspection:
             '/coilsight.v1.Inspection/GetCoil',
             coilsight_dot_v1_dot_inspection__pb2.GetCoilRequest.SerializeToString,
             coilsight_dot_v1_dot_inspection__pb2.Coil.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ReviewDefect(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/coilsight.v1.Inspection/ReviewDefect',
+            coilsight_dot_v1_dot_inspection__pb2.ReviewRequest.SerializeToString,
+            coilsight_dot_v1_dot_inspection__pb2.ReviewRequest.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def OverruleCoil(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/coilsight.v1.Inspection/OverruleCoil',
+            coilsight_dot_v1_dot_inspection__pb2.OverruleRequest.SerializeToString,
+            coilsight_dot_v1_dot_inspection__pb2.Disposition.FromString,
             options,
             channel_credentials,
             insecure,

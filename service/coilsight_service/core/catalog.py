@@ -21,21 +21,42 @@ class Listing:
     errors: dict[str, str] = field(default_factory=dict)  # why what lies on disk is not what is served
 
 
+@dataclass(frozen=True)
+class Hold:
+    """Coils that were under way at a switch, and the version that they keep."""
+
+    version: str
+    coils: frozenset[str]
+
+
 class Catalog:
     """A client's recipe name is only ever looked up among loaded recipes, never made into a path."""
 
     def __init__(self, root: Path, start: Callable[[Recipe], Inspector], metrics: Metrics) -> None:
         self._root, self._start, self._metrics = root, start, metrics
-        self._reloading = threading.Lock()
+        self.reloading = threading.RLock()
         self.listing = Listing()
+        self.holds: dict[str, Hold] = {}
+        self._held: dict[str, tuple[frozenset[str], Inspector]] = {}
 
-    def get(self, name: str | None) -> Inspector:
+    def hold(self, holds: dict[str, Hold]) -> None:
+        """Call it before the reload that would drop those versions."""
+        loaded = [*self.listing.serving.items(), *((name, one) for name, (_, one) in self._held.items())]
+        self._held = {
+            name: (holds[name].coils, one)
+            for name, one in loaded
+            if name in holds and one.recipe.version == holds[name].version
+        }
+        self.holds = {name: holds[name] for name in self._held}
+
+    def get(self, name: str | None, coil_id: str | None = None) -> Inspector:
         serving, errors = self.listing.serving, self.listing.errors
         known = serving.keys() | errors.keys()
         if name is None and len(known) == 1:
             (name,) = known
         if name in serving:
-            return serving[name]
+            held = self._held.get(name)
+            return held[1] if held and coil_id in held[0] else serving[name]
         if name in errors:
             raise Refusal(Reason.UNKNOWN_RECIPE, f"recipe {name!r} did not load: {errors[name]}")
         choice = f"set recipe to one of: {', '.join(sorted(serving))}"
@@ -45,7 +66,7 @@ class Catalog:
 
     def reload(self) -> Listing:
         """Starts what changed on disk, then swaps. A frame under way ends with the version that it began with."""
-        with self._reloading:
+        with self.reloading:
             serving, errors = dict(self.listing.serving), {}
             folders = self._folders()
             for name, folder in folders.items():

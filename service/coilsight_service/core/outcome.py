@@ -1,4 +1,4 @@
-"""What became of one frame. Unless its client withdraws it, a frame has exactly one outcome, which each sink gets."""
+"""What became of one frame. A frame has exactly one outcome, which each sink gets."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from coilsight.frames.frame import Origin
 from coilsight.inspection.inspector import Plan
 from coilsight.inspection.result import Result
-from coilsight_service.core.refusals import Refusal
+from coilsight_service.core.refusals import Reason, Refusal
 
 
 @dataclass(frozen=True)
@@ -22,11 +22,20 @@ class Answered:
     def origin(self) -> Origin:
         return self.result
 
+    @property
+    def is_the_lines(self) -> bool:
+        return True
+
 
 @dataclass(frozen=True)
 class Refused:
     refusal: Refusal
     origin: Origin  # empty where the request could not be read
+
+    @property
+    def is_the_lines(self) -> bool:
+        """Whoever has no right to send frames must not be able to stop the line either."""
+        return self.refusal.reason not in (Reason.UNAUTHENTICATED, Reason.NOT_ALLOWED, Reason.FOREIGN_ORIGIN)
 
 
 Outcome = Answered | Refused

@@ -21,6 +21,7 @@ from coilsight.frames.pixels import Pixels
 from coilsight.frames.raw import RawImage
 from coilsight.inspection.inspector import NOT_FINITE, Inspector, Plan
 from coilsight.inspection.result import Result
+from coilsight_service.core.access import Caller
 from coilsight_service.core.admission import Admission, Ticket
 from coilsight_service.core.batcher import Batcher, Job
 from coilsight_service.core.catalog import Catalog
@@ -29,13 +30,18 @@ from coilsight_service.core.metrics import Metrics
 from coilsight_service.core.outcome import Answered, Outcome, Refused, Sink
 from coilsight_service.core.query import Query
 from coilsight_service.core.refusals import Reason, Refusal
+from coilsight_service.learning.switching import Switching
+from coilsight_service.learning.teaching import Teaching
 from coilsight_service.line.cameras import Cameras
 from coilsight_service.line.coil import CoilRun
 from coilsight_service.line.coils import Coils, Start
 from coilsight_service.line.config import Line
 from coilsight_service.line.fingerprints import picture_hash
 from coilsight_service.line.started import StartedRuns
+from coilsight_service.line.watch import Watch
+from coilsight_service.mes.webhook import Webhook, read_signer
 from coilsight_service.settings import ServerSettings
+from coilsight_service.storage.presence import Presence
 
 log = logging.getLogger(__name__)
 
@@ -55,7 +61,7 @@ class Passage:
     inspector: Inspector
     client: Hashable
     encode: Encode
-    with_map: bool
+    trial: bool  # a person's, from the console: it gets a map, and is no frame of the line's
     mirrored: bool
     arrived: float
     deadline: float
@@ -76,6 +82,7 @@ class Pipeline:
     def __init__(self, settings: ServerSettings) -> None:
         self.settings, self.metrics = settings, Metrics()
         self.line = Line.read(settings.line) if settings.line else Line()
+        signer = read_signer(settings.webhook_secret_file) if settings.webhook_secret_file else None
         threads = settings.threads or usable_cpus()
         start = partial(Inspector, engine=settings.engine, bank=settings.bank, threads=threads)
         self.catalog = Catalog(settings.recipes, start, self.metrics)
@@ -84,12 +91,17 @@ class Pipeline:
         self.metrics.queue_depth.set_function(lambda: self.admission.capacity - self.admission.free)
         self.cameras = Cameras()
         self.metrics.registry.register(self.cameras)
-        self.coils = Coils(settings, self.line, self.metrics)
-        self._started = StartedRuns(self.coils.database, self.line)
-        self.sinks: list[Sink] = [self.metrics.count, self.coils.recorder.add]
         self._passages: set[Passage] = set()
         self._uploads: set[asyncio.Timeout] = set()
-        self.accepting = False
+        self.accepting, self.watch = False, Watch(self.line)
+        self.presence = Presence(plc=settings.has_plc, webhook=bool(signer), cameras=self.watch.summary)
+        self.coils = Coils(settings, self.line, self.metrics, self.presence, self.answered_to)
+        database = self.coils.database
+        self.webhook = Webhook(settings.webhook_url or "", signer, database, self.metrics) if signer else None
+        self._switching = Switching(database, self.catalog, lambda: self.accepting)
+        self.teaching = Teaching(database, self.catalog, self._switching, self.presence)
+        self._started = StartedRuns(database, self.line)
+        self.sinks: list[Sink] = [self.metrics.count, self.coils.recorder.add, self.watch.note]
         self._loop, self._health = asyncio.get_running_loop(), EngineHealth()
         self._loop_thread = threading.get_ident()
         self._batcher = Batcher(engine_kind(settings.engine).gpu if settings.engine else gpu_install(), self.metrics)
@@ -108,8 +120,20 @@ class Pipeline:
     def ready(self) -> bool:
         return self.accepting and not self.fault
 
+    def answered_to(self) -> float:
+        """Every frame that came before this time has had its outcome."""
+        now = time.monotonic()
+        return time.time() - now + min((passage.arrived for passage in list(self._passages)), default=now)
+
+    def unknown_kinds(self) -> list[str]:
+        """Those that a grade limits and no recipe names. Where no recipe names any, every defect counts anyway."""
+        served = self.catalog.listing.serving.values()
+        known = {kind.casefold() for one in served if one.kinds for kind in one.kinds.spec.names}
+        limited = {kind for limit in self.line.limits for kind in limit.kinds or ()}
+        return sorted(kind for kind in limited if known and kind.casefold() not in {*known, "unknown"})
+
     async def accept(
-        self, query: Query, data: bytes, client: Hashable, encode: Encode, *, wait: bool = False, with_map: bool = False
+        self, query: Query, data: bytes, client: Hashable, encode: Encode, *, wait: bool = False, trial: bool = False
     ) -> asyncio.Future[Any]:
         """Takes a frame into the queue or raises. The future ends by the deadline, with the reply or an error.
 
@@ -119,7 +143,7 @@ class Pipeline:
         self._check_accepting()
         deadline, mirrored = arrived + self.deadline_s(query), self.line.is_mirrored(query.camera)
         query = await self._started.complete(query, deadline)
-        inspector, image = self.catalog.get(query.recipe), query.open(data, self.settings.max_pixels)
+        inspector, image = self.catalog.get(query.recipe, query.coil_id), query.open(data, self.settings.max_pixels)
         size = max(image.width * image.height, len(data))
         try:
             ticket = await self.admission.wait(client, size, deadline) if wait else self.admission.take(client, size)
@@ -127,7 +151,7 @@ class Pipeline:
             raise self._too_late(query) from None
 
         reply = self._loop.create_future()
-        passage = Passage(query, image, inspector, client, encode, with_map, mirrored, arrived, deadline, reply)
+        passage = Passage(query, image, inspector, client, encode, trial, mirrored, arrived, deadline, reply)
         self._passages.add(passage)
         timer = self._loop.call_later(deadline - time.monotonic(), self._expire, passage)
         passage.reply.add_done_callback(partial(self._release, passage, ticket, timer))
@@ -153,11 +177,19 @@ class Pipeline:
             self._check_accepting()
             raise Refusal(Reason.SLOW_UPLOAD, "the upload stalled, or took longer than the server's deadline") from None
 
-    def start_coil(self, coil_id: str, order: Start) -> CoilRun:
+    def start_coil(self, coil_id: str, order: Start, caller: Caller) -> CoilRun:
         """Blocks. A recipe that is not served is refused now, and not with each of the coil's frames."""
         if order.recipe:
             self.catalog.get(order.recipe)
-        return self.coils.start(coil_id, order)
+        return self.coils.start(coil_id, order, caller)
+
+    def review(self, defect: int, kind: str | None, caller: Caller) -> None:
+        """Blocks. Which kinds are harmless is for the recipes to say."""
+        harmless = {
+            name: one.kinds.spec.harmless if one.kinds else () for name, one in self.catalog.listing.serving.items()
+        }
+        self.coils.recorder.flush()
+        self.coils.grader.grade_now(self.coils.defects.review(defect, kind, harmless, caller.key))
 
     async def drain(self) -> None:
         """Takes no more frames, and answers those that it has. One that outlasts the server's deadline is refused."""
@@ -187,6 +219,10 @@ class Pipeline:
         self._batcher.close()
         self._pool.shutdown(cancel_futures=True)
         self._started.close()
+        self.teaching.close()
+        self._switching.chore.close()
+        if self.webhook:
+            self.webhook.close()
         self.coils.close()
 
     def _check_accepting(self) -> None:
@@ -230,9 +266,7 @@ class Pipeline:
             self._conclude(passage, plan, decode_s, job)
 
     def _scored(self, passage: Passage, plan: Plan, decode_s: float, job: Job) -> None:
-        draws = (
-            passage.with_map or passage.query.mask == "png" or passage.inspector.may_alarm(plan, job.outputs.values())
-        )
+        draws = passage.trial or passage.query.mask == "png" or passage.inspector.may_alarm(plan, job.outputs.values())
         self._step(passage, self._conclude, plan, decode_s, job, light=_is_light(passage.image) and not draws)
 
     def _conclude(self, passage: Passage, plan: Plan, decode_s: float, job: Job) -> None:
@@ -241,11 +275,12 @@ class Pipeline:
         inspector, query = passage.inspector, passage.query
         # The coil keeps every defect, however few the reply lists.
         listed = None if query.coil_id else query.max_defects
-        located = inspector.locate(plan, outputs, max_defects=listed, with_map=passage.with_map)
+        located = inspector.locate(plan, outputs, max_defects=listed, with_map=passage.trial)
         if outputs:
             self._health.note(job.engine, worked=NOT_FINITE not in located.objections)
         picture = picture_hash(plan.frame.pixels) if query.camera and plan.tiles else None
-        result = inspector.conclude(plan, located, self.cameras.review(inspector, plan, located.found, picture))
+        objections = () if passage.trial else self.cameras.review(inspector, plan, located.found, picture)
+        result = inspector.conclude(plan, located, objections)
         ended = time.monotonic()
         result.note_times(
             decode=decode_s,
@@ -261,7 +296,8 @@ class Pipeline:
             )
         reply = passage.encode(plan.frame.pixels, shown)
         if passage.wanted() and passage.settle():
-            self._report(Answered(result, plan, time.time() - (time.monotonic() - passage.arrived), picture))
+            if not passage.trial:
+                self._report(Answered(result, plan, time.time() - (time.monotonic() - passage.arrived), picture))
             self._on_loop(_unless_done, passage.reply, passage.reply.set_result, reply)
 
     def _engine_failed(self, passage: Passage, error: Exception) -> None:
@@ -270,7 +306,7 @@ class Pipeline:
 
     def _fail(self, passage: Passage, error: Exception) -> None:
         if not passage.reply.done() and passage.settle():
-            refusal = self.refuse(error, Origin(**origin_of(passage.query)))
+            refusal = Refusal.of(error) if passage.trial else self.refuse(error, Origin(**origin_of(passage.query)))
             self._on_loop(_unless_done, passage.reply, passage.reply.set_exception, refusal)
 
     def _on_loop(self, work: Callable[..., None], *arguments: object) -> None:
@@ -293,6 +329,9 @@ class Pipeline:
         return Refusal(Reason.DEADLINE, f"no verdict within the deadline of {1000 * self.deadline_s(query):g} ms")
 
     def _release(self, passage: Passage, ticket: Ticket, timer: asyncio.TimerHandle, _: object) -> None:
+        if passage.reply.cancelled() and not passage.trial and passage.settle():
+            gone = Refusal(Reason.WITHDRAWN, "its client stopped waiting for the verdict")
+            self.refuse(gone, Origin(**origin_of(passage.query)))
         self._passages.remove(passage)
         timer.cancel()
         self.admission.give_back(ticket)

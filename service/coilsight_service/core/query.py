@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
 from coilsight.errors import InputError
 from coilsight.frames.files import ImageFile
@@ -17,6 +17,13 @@ PRINTABLE = r"^[^\x00-\x1f]*$"  # a coil's id must work in a URL's path
 CoilId = Annotated[str, Field(min_length=1, max_length=256, pattern=PRINTABLE)]
 PassNo = Annotated[int, Field(ge=0, lt=2**31)]
 Coordinate = Annotated[float, Field(ge=-1e7, le=1e7)]
+
+
+def check_coil_id(coil_id: object) -> str:
+    try:
+        return TypeAdapter(dict[str, CoilId]).validate_python({"coil_id": coil_id})["coil_id"]
+    except ValidationError as error:
+        raise InputError(describe(error.errors())) from error
 
 
 class Query(BaseModel):

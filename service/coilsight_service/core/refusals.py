@@ -9,9 +9,12 @@ from coilsight.errors import InputError, TooLargeError
 
 
 class Reason(Enum):
+    """Two reasons may share their statuses, so each has a value of its own."""
+
     BAD_INPUT = HTTPStatus.BAD_REQUEST, StatusCode.INVALID_ARGUMENT
     UNAUTHENTICATED = HTTPStatus.UNAUTHORIZED, StatusCode.UNAUTHENTICATED
     FOREIGN_ORIGIN = HTTPStatus.FORBIDDEN, StatusCode.PERMISSION_DENIED
+    NOT_ALLOWED = HTTPStatus.FORBIDDEN, StatusCode.PERMISSION_DENIED  # noqa: PIE796
     UNKNOWN_RECIPE = HTTPStatus.NOT_FOUND, StatusCode.NOT_FOUND
     SLOW_UPLOAD = HTTPStatus.REQUEST_TIMEOUT, StatusCode.DEADLINE_EXCEEDED
     TOO_LARGE = HTTPStatus.REQUEST_ENTITY_TOO_LARGE, StatusCode.INVALID_ARGUMENT
@@ -19,9 +22,15 @@ class Reason(Enum):
     OVERLOADED = HTTPStatus.SERVICE_UNAVAILABLE, StatusCode.RESOURCE_EXHAUSTED
     NOT_READY = HTTPStatus.SERVICE_UNAVAILABLE, StatusCode.UNAVAILABLE
     DEADLINE = HTTPStatus.GATEWAY_TIMEOUT, StatusCode.DEADLINE_EXCEEDED
+    WITHDRAWN = HTTPStatus.REQUEST_TIMEOUT, StatusCode.CANCELLED
 
-    def __init__(self, http: HTTPStatus, grpc: StatusCode) -> None:
-        self.http, self.grpc = http, grpc
+    http: HTTPStatus
+    grpc: StatusCode
+
+    def __new__(cls, http: HTTPStatus, grpc: StatusCode) -> "Reason":
+        reason = object.__new__(cls)
+        reason._value_, reason.http, reason.grpc = len(cls.__members__), http, grpc
+        return reason
 
     @property
     def label(self) -> str:

@@ -13,7 +13,7 @@ from coilsight.errors import InputError
 from coilsight.frames.frame import ORIGIN_FIELDS, Origin
 from coilsight.inspection.result import Result
 from coilsight.v1 import inspection_pb2 as pb
-from coilsight_service.core.access import Access
+from coilsight_service.core.access import Access, Caller, Right
 from coilsight_service.core.pipeline import Pipeline
 from coilsight_service.core.query import Query
 from coilsight_service.core.refusals import Reason, Refusal
@@ -36,8 +36,8 @@ def _fields(data: object) -> dict[str, Any]:
     return fields
 
 
-def check_key(access: Access, context: Context) -> None:
-    access.check_key(str(dict(context.invocation_metadata() or ()).get("authorization", "")))
+def check_key(access: Access, context: Context, right: Right = Right.SEND) -> Caller:
+    return access.check_key(str(dict(context.invocation_metadata() or ()).get("authorization", "")), right)
 
 
 class Inspection:

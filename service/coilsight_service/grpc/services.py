@@ -13,7 +13,7 @@ from grpc_health.v1 import health, health_pb2
 from grpc_reflection.v1alpha import reflection, reflection_pb2
 
 from coilsight.v1 import inspection_pb2 as pb
-from coilsight_service.core.access import Access
+from coilsight_service.core.access import Access, Right
 from coilsight_service.core.pipeline import Pipeline
 from coilsight_service.core.refusals import Refusal
 from coilsight_service.grpc.coils import CoilCalls, Context
@@ -45,14 +45,15 @@ def add_services(
             grpc.StatusCode.INVALID_ARGUMENT, f"this is no {kind.__name__} with its text in UTF-8"
         )
 
-    def single(method: Callable[[Any, Any], Awaitable[Any]], kind: Any, *, keyed: bool) -> Any:
+    def single(method: Callable[..., Awaitable[Any]], kind: Any, right: Right | None = None) -> Any:
+        """With a `right`, the method is given its caller too."""
+
         async def call(_: object, context: Context) -> Any:
             try:
-                if keyed:
-                    check_key(access, context)
+                callers = [check_key(access, context, right)] if right else []
             except Refusal as error:
                 await context.abort(error.reason.grpc, str(error))
-            return await method(await read(kind, context) or kind(), context)
+            return await method(await read(kind, context) or kind(), context, *callers)
 
         return call
 
@@ -74,13 +75,15 @@ def add_services(
         SERVICE: {
             "Inspect": answer(inspection.inspect, None, pb.InspectReply.SerializeToString),
             "InspectStream": stream(inspection.inspect_stream, None, pb.InspectReply.SerializeToString),
-            "StartCoil": answer(single(coils.start, pb.StartCoilRequest, keyed=True)),
-            "EndCoil": answer(single(coils.end, pb.EndCoilRequest, keyed=True)),
-            "GetCoil": answer(single(coils.get, pb.GetCoilRequest, keyed=True)),
+            "StartCoil": answer(single(coils.start, pb.StartCoilRequest, Right.SEND)),
+            "EndCoil": answer(single(coils.end, pb.EndCoilRequest, Right.SEND)),
+            "GetCoil": answer(single(coils.get, pb.GetCoilRequest, Right.VIEW)),
+            "ReviewDefect": answer(single(coils.review, pb.ReviewRequest, Right.CHANGE)),
+            "OverruleCoil": answer(single(coils.overrule, pb.OverruleRequest, Right.CHANGE)),
         },
         health.SERVICE_NAME: {
-            "Check": answer(single(probe.Check, health_pb2.HealthCheckRequest, keyed=False), None, serialise),
-            "Watch": stream(single(probe.Watch, health_pb2.HealthCheckRequest, keyed=False), None, serialise),
+            "Check": answer(single(probe.Check, health_pb2.HealthCheckRequest), None, serialise),
+            "Watch": stream(single(probe.Watch, health_pb2.HealthCheckRequest), None, serialise),
         },
         reflection.SERVICE_NAME: {"ServerReflectionInfo": stream(reflect, None, serialise)},
     }

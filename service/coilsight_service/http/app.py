@@ -1,62 +1,48 @@
-"""The HTTP application: its guard, its probes, and its list of recipes."""
+"""The HTTP application: its guard, its probes, and its errors."""
 
 import asyncio
 from http import HTTPStatus
 from importlib.metadata import version
 from urllib.parse import unquote_to_bytes
 
-from fastapi import FastAPI, Request, Response
+from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
+from fastapi_offline import FastAPIOffline
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
-from pydantic import BaseModel
 from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from coilsight.errors import RecipeError
+from coilsight.errors import InputError, RecipeError
 from coilsight.recipes.settings import describe
-from coilsight_service.core.access import Access
-from coilsight_service.core.catalog import Listing
+from coilsight_service.core.access import Access, Right
 from coilsight_service.core.pipeline import Pipeline
 from coilsight_service.core.refusals import Reason, Refusal
 from coilsight_service.http import problems
 from coilsight_service.http.coils import coil_routes
 from coilsight_service.http.console import FILES, console_routes
+from coilsight_service.http.defects import defect_routes
 from coilsight_service.http.inspect import inspect_routes
 from coilsight_service.http.problems import problem, refused
-from coilsight_service.line.coils import NoSuchCoilError
-from coilsight_service.storage.database import StoreError
+from coilsight_service.http.recipes import recipe_routes
+from coilsight_service.storage.database import NotRecordedError, StoreError
 
 OPEN_PATHS = ("/health/live", "/health/ready", "/metrics", *FILES)
+INSPECT = "/v1/inspect"
+STATUSES: dict[type[Exception], HTTPStatus] = {
+    StoreError: HTTPStatus.SERVICE_UNAVAILABLE,
+    NotRecordedError: HTTPStatus.NOT_FOUND,
+    RecipeError: HTTPStatus.CONFLICT,
+    InputError: HTTPStatus.BAD_REQUEST,
+}
 
 
-class RecipeInfo(BaseModel):
-    name: str
-    version: str
-    preset: str
-    engine: str
-    tile: tuple[int, int]
-    false_alarm_rate: float
-
-
-class Recipes(BaseModel):
-    recipes: list[RecipeInfo]
-    errors: dict[str, str]
-
-    @classmethod
-    def of(cls, listing: Listing) -> "Recipes":
-        recipes = [
-            RecipeInfo(
-                name=name,
-                version=inspector.recipe.version,
-                preset=inspector.recipe.manifest.preset,
-                engine=inspector.engine_name,
-                tile=inspector.recipe.manifest.tile,
-                false_alarm_rate=inspector.recipe.manifest.settings.false_alarm_rate,
-            )
-            for name, inspector in listing.serving.items()
-        ]
-        return cls(recipes=recipes, errors=listing.errors)
+def _right_needed(method: str, path: str) -> Right | None:
+    """Whatever is not known to only look, or to be the line's own, counts as a change."""
+    if method in ("GET", "HEAD") or path == "/v1/preview":
+        return None if path in ("/v1/recipes", "/v1/key") else Right.VIEW
+    from_the_line = path == INSPECT or (path.startswith("/v1/coils/") and path.endswith(("/start", "/end")))
+    return Right.SEND if from_the_line else Right.CHANGE
 
 
 def _check_utf_8(scope: Scope) -> None:
@@ -68,30 +54,18 @@ def _check_utf_8(scope: Scope) -> None:
 
 
 def rest_app(pipeline: Pipeline, access: Access) -> ASGIApp:
-    app = FastAPI(
+    app = FastAPIOffline(
         title="Coilsight",
         version=version("coilsight"),
         redoc_url=None,
+        swagger_ui_parameters={"validatorUrl": None},
         responses={
             status: {"description": "Refused", "content": {problems.MEDIA_TYPE: {"schema": problems.SCHEMA}}}
             for status in ("4XX", "5XX")
         },
     )
-    for routes in (inspect_routes(pipeline), coil_routes(pipeline), console_routes(pipeline)):
-        app.include_router(routes)
-
-    @app.get("/v1/recipes")
-    async def recipes() -> Recipes:
-        """What is being served, and why anything on disk is not."""
-        return Recipes.of(pipeline.catalog.listing)
-
-    @app.post("/v1/recipes/reload")
-    async def reload() -> Recipes:
-        """Load what changed on disk. A broken recipe leaves its old version serving, and is listed under `errors`."""
-        try:
-            return Recipes.of(await asyncio.to_thread(pipeline.catalog.reload))
-        except RecipeError as error:
-            raise HTTPException(HTTPStatus.CONFLICT, str(error)) from error
+    for routes in (inspect_routes, coil_routes, defect_routes, recipe_routes, console_routes):
+        app.include_router(routes(pipeline))
 
     @app.get("/health/live")
     async def live() -> dict[str, str]:
@@ -122,13 +96,11 @@ def rest_app(pipeline: Pipeline, access: Access) -> ASGIApp:
     async def invalid(_: Request, error: RequestValidationError) -> Response:
         return problem(HTTPStatus.BAD_REQUEST, describe(error.errors()))
 
-    @app.exception_handler(StoreError)
-    async def store_failed(_: Request, error: StoreError) -> Response:
-        return problem(HTTPStatus.SERVICE_UNAVAILABLE, str(error))
+    async def failed(_: Request, error: Exception) -> Response:
+        return problem(next(status for kind, status in STATUSES.items() if isinstance(error, kind)), str(error))
 
-    @app.exception_handler(NoSuchCoilError)
-    async def no_such_coil(_: Request, error: NoSuchCoilError) -> Response:
-        return problem(HTTPStatus.NOT_FOUND, str(error))
+    for kind in STATUSES:
+        app.add_exception_handler(kind, failed)
 
     @app.exception_handler(Refusal)
     async def refusal(_: Request, error: Refusal) -> Response:
@@ -137,10 +109,11 @@ def rest_app(pipeline: Pipeline, access: Access) -> ASGIApp:
     async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
         try:
             if scope["path"] not in OPEN_PATHS:
-                access.check_http(Headers(scope=scope))
+                right = _right_needed(scope["method"], scope["path"])
+                scope["state"] = {"caller": access.check_http(Headers(scope=scope), right)}
                 _check_utf_8(scope)
         except Refusal as refusal:
-            await refused(pipeline.refuse(refusal))(scope, receive, send)
+            await refused(pipeline.refuse(refusal) if scope["path"] == INSPECT else refusal)(scope, receive, send)
         else:
             await app(scope, receive, send)
 

@@ -1,19 +1,24 @@
 """The coil store over HTTP. These routes run in threads, and first write what is waiting, so that it shows."""
 
 import re
-from http import HTTPStatus
+from collections.abc import Callable
+from dataclasses import fields
 from typing import Annotated, Any, Literal, TypeVar
 
-from fastapi import APIRouter, HTTPException, Path, Query, Request, Response
+from fastapi import APIRouter, Path, Query, Request, Response
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, ValidationError
 from pydantic_core import to_json
 
+from coilsight_service.core import query
 from coilsight_service.core.pipeline import Pipeline
 from coilsight_service.core.query import PRINTABLE
-from coilsight_service.line.coil import Coil, CoilRun
-from coilsight_service.line.coils import End, Start
+from coilsight_service.grading.certificate import to_certificate
+from coilsight_service.grading.grader import Overrule
+from coilsight_service.line.coil import Coil, CoilDefect, CoilRun, Disposition
+from coilsight_service.line.coils import End, Search, Start
 from coilsight_service.line.spreadsheet import to_csv
+from coilsight_service.storage import changes
 
 Model = TypeVar("Model", bound=BaseModel)
 Count = Annotated[int | None, Query(ge=0, lt=2**31)]
@@ -23,6 +28,23 @@ Limit = Annotated[int, Query(ge=1, le=1000)]
 
 class Coils(BaseModel):
     coils: list[CoilRun]
+
+
+def to_columns(coil: Coil) -> bytes:
+    """The JSON, with a list for each field in place of a list of defects. That is under a third of the size."""
+    columns = {
+        group: {field.name: [getattr(one, field.name) for one in getattr(coil, group)] for field in fields(CoilDefect)}
+        for group in ("defects", "harmless", "dismissed")
+    }
+    return to_json(vars(coil) | columns)
+
+
+FORMATS: dict[str, tuple[Callable[[Coil], bytes], str]] = {
+    "json": (to_json, "application/json"),
+    "columns": (to_columns, "application/json"),
+    "csv": (to_csv, "text/csv"),
+    "certificate": (to_certificate, "text/html"),
+}
 
 
 def _from_query(model: type[Model], request: Request) -> Model:
@@ -36,40 +58,43 @@ def coil_routes(pipeline: Pipeline) -> APIRouter:
     router, store = APIRouter(), pipeline.coils
 
     @router.get("/v1/coils")
-    def coils(limit: Limit = 20, offset: Annotated[int, Query(ge=0, lt=2**31)] = 0) -> Coils:
+    def coils(search: Annotated[Search, Query()]) -> Coils:
         """Each coil's latest run, the latest first."""
-        return Coils(coils=store.latest(limit, offset))
+        return Coils(coils=store.search(search))
 
-    @router.get("/v1/coils/{coil_id:path}", response_model=Coil, responses={200: {"content": {"text/csv": {}}}})
+    others: dict[int | str, Any] = {200: {"content": {"text/csv": {}, "text/html": {}}}}
+
+    @router.get("/v1/coils/{coil_id:path}", response_model=Coil, responses=others)
     def coil(
-        coil_id: CoilId, run: Count = None, pass_no: Count = None, format: Literal["json", "csv"] = "json"
+        coil_id: CoilId,
+        run: Count = None,
+        pass_no: Count = None,
+        format: Literal["json", "columns", "csv", "certificate"] = "json",
     ) -> Response:
         """The latest run, or the one with that number, or the latest of that pass."""
-        if format == "json":
-            return Response(store.report(coil_id, run, pass_no, to_json), media_type="application/json")
-        name = re.sub("[^A-Za-z0-9_-]", "_", coil_id)[:100]
-        headers = {"Content-Disposition": f'attachment; filename="coil-{name}.csv"'}
-        return Response(store.report(coil_id, run, pass_no, to_csv), media_type="text/csv", headers=headers)
+        (encode, media_type), name = FORMATS[format], re.sub("[^A-Za-z0-9_-]", "_", coil_id)[:100]
+        headers = {"Content-Disposition": f'attachment; filename="coil-{name}.csv"'} if format == "csv" else None
+        return Response(store.report(coil_id, run, pass_no, encode), media_type=media_type, headers=headers)
 
     @router.post("/v1/coils/{coil_id:path}/start")
     def start(coil_id: CoilId, request: Request, start: Start | None = None) -> CoilRun:
         """Open a run, with its width as JSON or in the query. Starting the open run again changes nothing."""
-        return pipeline.start_coil(coil_id, start or _from_query(Start, request))
+        return pipeline.start_coil(coil_id, start or _from_query(Start, request), request.state.caller)
 
     @router.post("/v1/coils/{coil_id:path}/end")
     def end(coil_id: CoilId, request: Request, end: End | None = None) -> CoilRun:
         """Give a coil's length, as JSON or in the query, so that a lost tail shows as a gap."""
-        return store.end(coil_id, end or _from_query(End, request))
+        return store.end(coil_id, end or _from_query(End, request), request.state.caller)
 
-    @router.get("/v1/defects")
-    def defects(limit: Limit = 20) -> list[dict[str, Any]]:
-        """The latest defects of all coils, as their coils' reports have them."""
-        return store.latest_defects(limit)
+    @router.post("/v1/coils/{coil_id:path}/overrule")
+    def overrule(coil_id: CoilId, request: Request, wish: Overrule) -> Disposition:
+        """Replace a run's disposition with a person's. Both stay on record."""
+        return store.grader.overrule(store.run(coil_id, wish.run), wish, request.state.caller.key)
 
-    @router.get("/v1/crops/{crop}", response_class=Response, responses={200: {"content": {"image/jpeg": {}}}})
-    def crop(crop: Annotated[str, Path(pattern="^[0-9a-f]{24}$")]) -> Response:
-        if jpeg := store.crop(crop):
-            return Response(jpeg, media_type="image/jpeg")
-        raise HTTPException(HTTPStatus.NOT_FOUND, "there is no such crop: only the latest are kept")
+    @router.get("/v1/changes")
+    def record(limit: Limit = 100, offset: Count = 0, coil_id: query.CoilId | None = None) -> list[dict[str, Any]]:
+        """Which key changed what, the latest first."""
+        with store.database.reading() as connection:
+            return changes.latest(connection, limit, offset or 0, coil_id)
 
     return router

@@ -13,6 +13,7 @@ from coilsight.inspection.result import REPLY_FIELDS, Result
 from coilsight_service.core.admission import PLACE_SIZE
 from coilsight_service.core.pipeline import Pipeline
 from coilsight_service.core.query import Query
+from coilsight_service.core.refusals import Refusal
 from coilsight_service.http.console import preview
 from coilsight_service.http.problems import refused
 from coilsight_service.http.uploads import Uploads
@@ -66,10 +67,11 @@ def inspect_routes(pipeline: Pipeline) -> APIRouter:
             async with pipeline.uploading() as limit:
                 data = await uploads.read(request, limit)
             arrived = time.monotonic()
-            body = await (await pipeline.accept(query, data, client, encode, with_map=pictures))
+            body = await (await pipeline.accept(query, data, client, encode, trial=pictures))
         except Exception as error:
-            return refused(pipeline.refuse(error, Origin(**origin_of(query))))
-        latency.observe(time.monotonic() - arrived)
+            return refused(Refusal.of(error) if pictures else pipeline.refuse(error, Origin(**origin_of(query))))
+        if not pictures:
+            latency.observe(time.monotonic() - arrived)
         return Response(body, media_type="application/json")
 
     @router.post("/v1/inspect", response_model=reply_model(), openapi_extra=described_request())
@@ -79,7 +81,7 @@ def inspect_routes(pipeline: Pipeline) -> APIRouter:
 
     @router.post("/v1/preview", openapi_extra=described_request())
     async def pictures(request: Request) -> Response:
-        """The same for people: in place of the mask, `overlay` and `heat_map` as base64 JPEG."""
+        """The same for people: in place of the mask, `overlay` and `heat_map` as base64 JPEG. Not recorded."""
         return await answer(request, pictures=True)
 
     return router

@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 
+RELEASE, DOWNGRADE, HOLD = DECISIONS = "release", "downgrade", "hold"  # the best first
+GOOD = "good"  # the review of a false alarm
+
 
 @dataclass
 class OnSide:
@@ -16,6 +19,14 @@ class Track(OnSide):
     from_mm: float | None
     to_mm: float | None
     to_m: float | None
+
+
+@dataclass
+class StripExtent(OnSide):
+    """As far across as the strip was ever declared or seen to reach."""
+
+    from_mm: float
+    to_mm: float
 
 
 @dataclass
@@ -56,6 +67,8 @@ class CoilDefect(OnSide):
     recorded_at: float
     kind: str | None
     kind_confidence: float | None
+    edge_mm: float | None  # from the nearer edge of the strip
+    review: str | None  # what a person says that it is
     period_m: float | None = None
 
 
@@ -67,6 +80,29 @@ class Repeat(OnSide):
     count: int
     from_m: float
     to_m: float
+    roll: str | None
+
+
+@dataclass
+class Evidence:
+    """What one of a disposition's reasons speaks of: defects by their ids, or strip that was not inspected."""
+
+    defects: list[int]
+    side: str | None = None
+    from_m: float | None = None
+    to_m: float | None = None
+
+
+@dataclass
+class Disposition:
+    decision: str
+    grade: str | None
+    reasons: list[str]
+    evidence: list[Evidence]  # one for each reason
+    id: int = 0
+    decided_at: float = 0
+    overruled_by: str | None = None  # None where the rules decided
+    key: str | None = None  # the name of the key that this person used
 
 
 @dataclass(frozen=True, order=True)
@@ -92,6 +128,8 @@ class CoilRun:
     last_frame_at: float | None
     ended_at: float | None
     updated_at: float
+    number: int  # among the runs of all coils
+    decision: str | None
 
 
 @dataclass
@@ -99,9 +137,14 @@ class Coil(CoilRun):
     runs: list[CoilRun]  # all of this coil id's
     recipes: list[RecipeVersion]
     coverage: dict[str, float | None]  # by side; "" for frames that name none
+    strip: list[StripExtent]
     tracks: list[Track]
     defects: list[CoilDefect]
     harmless: list[CoilDefect]
+    dismissed: list[CoilDefect]  # reviewed as good
     gaps: list[Gap]
     faults: list[Fault]
     repeats: list[Repeat]
+    disposition: Disposition | None
+    dispositions: list[Disposition]  # all that it has had, the earliest first
+    line: str | None  # the line file that it keeps, and is graded by, as JSON

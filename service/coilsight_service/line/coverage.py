@@ -93,6 +93,16 @@ def _group_rows(values: np.ndarray, rows: np.ndarray) -> dict[str, list[int]]:
     return groups
 
 
+def strip_extent(views: Sequence[View], declared_mm: tuple[float, float] | None) -> tuple[float, float]:
+    """As far as the strip was ever declared or seen to reach. NaN for an edge that was neither."""
+    low, high = declared_mm or (np.nan, np.nan)
+    for frames in (view.frames for view in views):
+        across = ~np.isnan(frames.to_mm)
+        low = float(np.fmin.reduce(frames.strip_from_mm[across], initial=low))
+        high = float(np.fmax.reduce(frames.strip_to_mm[across], initial=high))
+    return low, high
+
+
 def cover(
     pass_no: int | None, side: str | None, views: Sequence[View], expected: Expected
 ) -> tuple[float | None, list[Gap]]:
@@ -103,7 +113,6 @@ def cover(
         gaps.append(Gap(pass_no, side, camera, box[0] or 0.0, box[1] or 0.0, box[2], box[3], reason))
 
     plane, lanes = _Plane(), []
-    edges: list[tuple[Floats, ...]] = []
     for view in views:
         frames = view.frames
         placed, across = ~np.isnan(frames.position_m), ~np.isnan(frames.to_mm)
@@ -112,7 +121,6 @@ def cover(
         if across.any():
             plane.add(view, placed & across, across=True)
             lanes.append((view.camera, float(np.nanmin(frames.from_mm[across])), float(np.nanmax(frames.to_mm))))
-            edges.append((frames.strip_from_mm[across], frames.strip_to_mm[across]))
         if (placed & ~across).any():
             own = _Plane()
             own.add(view, placed & ~across, across=False)
@@ -122,8 +130,9 @@ def cover(
             gap(view.camera, (0, length, None, None), UNKNOWN)
 
     low, high = expected.strip_mm or (-np.inf, np.inf)
+    placed_across = bool(lanes)
     for camera, near, far in expected.silent:
-        if far is not None and (edges or not views):
+        if far is not None and (placed_across or not views):
             lanes.append((camera, near, far))
         elif near < high and (far is None or far > low):
             gap(
@@ -135,12 +144,11 @@ def cover(
     if not lanes:
         return share, gaps
 
-    # The strip reaches as far as it was ever declared or seen to. Failing that, the cameras' views stand for it.
-    edges.append(tuple(np.array([end], float) for end in expected.strip_mm or (None, None)))
-    ends = [np.concatenate(known) for known in zip(*edges, strict=True)]
-    found = [not np.isnan(known).all() for known in ends]
-    low = float(np.nanmin(ends[0])) if found[0] else min(lane[1] for lane in lanes)
-    high = float(np.nanmax(ends[1])) if found[1] else max(lane[2] for lane in lanes)
+    # Where an edge is unknown, the cameras' views stand for it.
+    ends = strip_extent(views, expected.strip_mm)
+    found = [not np.isnan(end) for end in ends]
+    low = ends[0] if found[0] else min(lane[1] for lane in lanes)
+    high = ends[1] if found[1] else max(lane[2] for lane in lanes)
     missing = 0.0
     for hole in plane.gaps(length, (low, high), [border for lane in lanes for border in lane[1:]]):
         middle = (hole[2] + hole[3]) / 2

@@ -10,6 +10,7 @@ import sqlalchemy as sql
 from coilsight.inspection.result import Verdict
 from coilsight_service.line.coverage import JITTER, View, frame_lengths_m
 from coilsight_service.line.report import views_of
+from coilsight_service.line.workers import Workers
 from coilsight_service.storage import tables
 from coilsight_service.storage.database import Database
 from coilsight_service.storage.reading import Frames, Numbers, read_frames, read_parts, read_tracks
@@ -18,6 +19,8 @@ from coilsight_service.storage.runs import LATE_S, Run
 
 FRAMES_A_WRITE = 4000  # the most in a stretch too. Deleting them holds up the servers' writes for some milliseconds
 PAUSE_S = 0.02  # between writes, in which those get their turn
+POLL_S = 1.0
+CLAIM_S = 600  # a fold that has not ended by then is left to any server
 
 
 def _stretches(view: View, marked: Numbers) -> Iterator[Frames]:
@@ -87,3 +90,22 @@ def fold(database: Database, run: Run) -> float | None:
     with database.writing() as connection:
         connection.execute(frames.update().where(own, frames.c.folded.is_not(None)).values(folded=sql.null()))
     return None
+
+
+def fold_next(database: Database, workers: Workers) -> bool:
+    """Folds a run that is due, if there is one."""
+    table, now = tables.runs, time.time()
+    with database.reading() as connection:
+        due = connection.execute(sql.select(table).where(table.c.fold_at <= now).order_by("fold_at").limit(1)).first()
+    if due is None:
+        return False
+
+    def move(before: float, after: float | None) -> bool:
+        """Fails where another server, or a late frame, has moved it meanwhile."""
+        with database.writing() as connection:
+            update = table.update().filter_by(id=due.id, fold_at=before).values(fold_at=after)
+            return bool(connection.execute(update).rowcount)
+
+    if move(due.fold_at, now + CLAIM_S):
+        move(now + CLAIM_S, workers.on_run(fold, due._asdict(), purpose="folding"))
+    return True

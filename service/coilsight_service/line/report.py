@@ -8,12 +8,14 @@ from typing import Any
 import numpy as np
 import sqlalchemy as sql
 
-from coilsight_service.line.coil import Coil, CoilDefect, CoilRun, Fault, Gap, RecipeVersion, Repeat, Track
+from coilsight_service.line.coil import Coil, CoilRun, Fault, Gap, RecipeVersion, StripExtent, Track
 from coilsight_service.line.config import Line
-from coilsight_service.line.coverage import Expected, View, cover, frame_lengths_m, is_wider_than_declared
+from coilsight_service.line.coverage import Expected, View, cover, frame_lengths_m, is_wider_than_declared, strip_extent
 from coilsight_service.line.gaps import MISSED
-from coilsight_service.line.joining import join
+from coilsight_service.line.joining import Joined, Sightings, join
 from coilsight_service.line.placing import place
+from coilsight_service.line.repeats import explain
+from coilsight_service.storage.decisions import decisions_of
 from coilsight_service.storage.reading import Frames, Parts, read_frames, read_parts, read_tracks
 from coilsight_service.storage.runs import Run, runs_of
 
@@ -26,7 +28,7 @@ WIDER = "strip runs on beyond its declared edge, and cameras there were left out
 
 
 def summary(run: Run) -> CoilRun:
-    return CoilRun(**{field.name: run[field.name] for field in fields(CoilRun)})
+    return CoilRun(**{field.name: run["id" if field.name == "number" else field.name] for field in fields(CoilRun)})
 
 
 def views_of(frames: Frames, tracks: Sequence[sql.Row[Any]]) -> Sides:
@@ -43,18 +45,23 @@ def views_of(frames: Frames, tracks: Sequence[sql.Row[Any]]) -> Sides:
 def read_coil(connection: sql.Connection, run: Run) -> Coil:
     tracks, pass_no = read_tracks(connection, run["id"]), run["pass_no"]
     sides, parts = views_of(read_frames(connection, run["id"]), tracks), read_parts(connection, run["id"])
-    line = Line.model_validate_json(run["line"]) if run["line"] else Line()
+    line, dispositions = Line.of_run(run), decisions_of(connection, run)
     coil = Coil(
         **vars(summary(run)),
         runs=[summary(one) for one in runs_of(connection, run["coil_id"])],
         recipes=sorted({RecipeVersion(track.recipe, track.recipe_version) for track in tracks}),
         coverage={},
+        strip=[],
         tracks=[_track(pass_no, side, view) for side, views in sides.items() for view in views],
         defects=[],
         harmless=[],
+        dismissed=[],
         gaps=[],
         faults=[],
         repeats=[],
+        disposition=next((one for one in dispositions if run["decision"] and one.id == run["decision_id"]), None),
+        dispositions=dispositions,
+        line=run["line"],
     )
     # A last frame may overhang the coil's end. Frames that begin beyond it show that the coil was longer.
     last_starts = [_extreme(np.nanmax, view.frames.last_m) or 0 for views in sides.values() for view in views]
@@ -66,19 +73,26 @@ def read_coil(connection: sql.Connection, run: Run) -> Coil:
         coil.coverage[side or ""], gaps = cover(pass_no, side, views, expected)
         coil.gaps += gaps
         coil.faults += _faults(pass_no, side, views, length)
-        defects, repeats = defects_of(pass_no, side, views, parts)
-        coil.defects += defects
-        coil.repeats += repeats
-        coil.harmless += defects_of(pass_no, side, views, parts, harmless=True)[0]
+        extent = strip_extent(views, expected.strip_mm)
+        if not np.isnan(extent).any():
+            coil.strip.append(StripExtent(pass_no, side, *extent))
+        if joined := _join(pass_no, side, views, parts, extent):
+            repeats, dirt = explain(joined, line.rolls)
+            coil.repeats += repeats
+            coil.faults += dirt
+            for defect, harmless, good in zip(joined.defects, joined.harmless, joined.dismissed, strict=True):
+                (coil.dismissed if good else coil.harmless if harmless else coil.defects).append(defect)
     if not coil.coverage and length:
         coil.gaps.append(Gap(pass_no, None, None, 0.0, length, None, None, MISSED))
     return coil
 
 
-def read_defects(connection: sql.Connection, run: Run) -> list[CoilDefect]:
+def read_joined(connection: sql.Connection, run: Run) -> list[Joined]:
+    """Each side's defects alone."""
     sides = views_of(read_frames(connection, run["id"]), read_tracks(connection, run["id"]))
-    parts = read_parts(connection, run["id"])
-    return [one for side, views in sides.items() for one in defects_of(run["pass_no"], side, views, parts)[0]]
+    parts, declared = read_parts(connection, run["id"]), Line.of_run(run).strip_mm(run["width_mm"])
+    found = (_join(run["pass_no"], side, views, parts, strip_extent(views, declared)) for side, views in sides.items())
+    return list(filter(None, found))
 
 
 def _extreme(pick: Any, values: np.ndarray) -> float | None:
@@ -114,20 +128,23 @@ def _faults(pass_no: int | None, side: str | None, views: Sequence[View], length
         yield Fault(pass_no, side, "strip_wider", None, 0.0, length_m, WIDER)
 
 
-def defects_of(
-    pass_no: int | None, side: str | None, views: Sequence[View], parts: Parts, *, harmless: bool = False
-) -> tuple[list[CoilDefect], list[Repeat]]:
+def _join(
+    pass_no: int | None, side: str | None, views: Sequence[View], parts: Parts, strip: tuple[float, float]
+) -> Joined | None:
     if not views:
-        return [], []
+        return None
     keys = np.concatenate([view.frames.frame for view in views])
-    own = np.isin(parts.frame, keys) & (parts.harmless == harmless)
-    if not own.any():
-        return [], []
+    if not (own := np.isin(parts.frame, keys)).any():
+        return None
     sizes = [len(view.frames) for view in views]
-    cameras = np.repeat(np.array([view.camera for view in views], object), sizes)
-    scenes = np.concatenate([view.placing.scene + at for view, at in zip(views, np.cumsum([0, *sizes]), strict=False)])
-    misplaced = np.concatenate([view.placing.misplaced for view in views])
+    columns: tuple[np.ndarray, ...] = (
+        np.repeat(np.array([view.camera for view in views], object), sizes),
+        np.concatenate([view.placing.scene + at for view, at in zip(views, np.cumsum([0, *sizes]), strict=False)]),
+        np.concatenate([view.placing.misplaced for view in views]),
+        np.concatenate([view.frames.position_m for view in views]),
+        np.concatenate([view.frames.length_m for view in views]),
+    )
     order = np.argsort(keys)
     rows = order[np.searchsorted(keys, parts.frame[own], sorter=order)]
     parts = Parts(**{name: column[own] for name, column in vars(parts).items()})
-    return join(pass_no, side, parts, cameras[rows], scenes[rows], misplaced[rows])
+    return join(pass_no, side, parts, Sightings(*(column[rows] for column in columns)), strip)

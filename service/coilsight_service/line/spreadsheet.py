@@ -8,7 +8,7 @@ from coilsight_service.line.coil import Coil, Gap
 # New columns go at the end, since a program may count them.
 COLUMNS = [
     *("coil_id", "type", "pass_no", "side", "position_m", "offset_mm", "length_mm", "width_mm", "area_mm2", "area_px"),
-    *("parts", "camera", "frame_id", "score", "period_m", "reason", "id", "kind"),
+    *("parts", "camera", "frame_id", "score", "period_m", "reason", "id", "kind", "edge_mm", "review"),
 ]
 
 
@@ -24,9 +24,10 @@ def _gap_row(gap: Gap) -> dict[str, object]:
 
 
 def to_csv(coil: Coil) -> bytes:
-    """A row for each defect, harmless mark, gap and fault: a list of defects alone would pass unseen strip as good."""
+    """A row for each find, gap and fault: a list of defects alone would pass unseen strip as good."""
     rows = [vars(defect) | {"type": "defect"} for defect in coil.defects]
     rows += [vars(mark) | {"type": "harmless"} for mark in coil.harmless]
+    rows += [vars(mark) | {"type": "dismissed"} for mark in coil.dismissed]
     rows += map(_gap_row, coil.gaps)
     rows += [
         vars(fault) | {"type": "fault", "position_m": fault.from_m, "reason": fault.message} for fault in coil.faults

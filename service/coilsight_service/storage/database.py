@@ -27,6 +27,10 @@ class StoreError(CoilsightError):
     pass
 
 
+class NotRecordedError(LookupError):
+    pass
+
+
 class BadRowError(StoreError):
     """The database works, and will never take what it was given."""
 

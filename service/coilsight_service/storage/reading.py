@@ -64,6 +64,10 @@ class Parts:
     kind: Things
     kind_confidence: Things
     harmless: Numbers
+    edge_from_mm: Floats
+    edge_to_mm: Floats
+    review: Things
+    review_harmless: Numbers
 
 
 def _columns(connection: sql.Connection, table: sql.Table, shape: type, run_id: int) -> dict[str, NDArray[Any]]:

@@ -1,24 +1,17 @@
-"""What is kept of one frame: rows for the database, and small pictures of its defects."""
+"""What is kept of one frame: rows for the database, and pictures of its defects."""
 
-import hashlib
 import json
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
-import cv2
-import numpy as np
-import simplejpeg
-
-from coilsight.frames.pixels import Pixels
 from coilsight.inspection.inspector import Area, Plan
-from coilsight.inspection.overlay import COLOURS, draw_outline
-from coilsight.inspection.result import Defect, Result, Verdict
+from coilsight.inspection.result import Verdict
 from coilsight_service.core.outcome import Answered
 from coilsight_service.line import fingerprints
+from coilsight_service.storage.pictures import Picture, cut_out
 
 Row = dict[str, Any]
-CROP_PX = 128
 CROPS_A_FRAME = 32
 DEFECT_COLUMNS = (
     "score",
@@ -40,10 +33,11 @@ class Record:
     track: Row
     frame: Row
     defects: list[Row]
-    crops: list[Row]
+    crops: list[Picture]
+    tiles: list[Picture]
 
     @classmethod
-    def of(cls, coil_id: str, outcome: Answered) -> "Record":
+    def of(cls, coil_id: str, outcome: Answered, *, with_tiles: bool) -> "Record":
         result, plan, pixels = outcome.result, outcome.plan, outcome.plan.frame.pixels
         track = _track(result.side, result.camera, result.recipe, result.recipe_version)
         # A frame is one that was sent before only if it has the same place and the same pixels.
@@ -65,24 +59,39 @@ class Record:
             "scene": fingerprints.scene(pixels) if judged and plan.tiles and result.position_m is not None else None,
             **_strip_columns(plan, judged),
         }
-        defects, crops = [], []
+        defects, crops, tiles = [], [], dict[int, Picture]()
+        edges = _edges(outcome) if result.defects or result.harmless else {}
         for number, defect in enumerate((*result.defects, *result.harmless)):
             crop = None
             if number < CROPS_A_FRAME:
-                crop = hashlib.sha256(repr((coil_id, identity, defect)).encode()).hexdigest()[:24]
-                crops.append({"crop": crop, "jpeg": _crop(pixels, result, defect)})
-            row = {name: getattr(defect, name) for name in DEFECT_COLUMNS}
+                crops.append(cut_out((coil_id, identity), plan, result, defect, tiles if with_tiles else None))
+                crop = crops[-1].name
+            row = {name: getattr(defect, name) for name in DEFECT_COLUMNS} | edges
             row["harmless"] = number >= len(result.defects)
             row["position_m"] = result.position_m if defect.position_m is None else defect.position_m
             defects.append(
                 row | {"frame": key, "frame_id": result.frame_id, "recorded_at": outcome.arrived_at, "crop": crop}
             )
-        return cls(coil_id, result.pass_no, track, frame, defects, crops)
+        return cls(coil_id, result.pass_no, track, frame, defects, crops, list(tiles.values()))
+
+    def encode(self) -> None:
+        """Makes its pictures' files now, so that the database's lock is not held for that."""
+        for picture in (*self.crops, *self.tiles):
+            _ = picture.row
 
     @property
     def weight(self) -> int:
         """Roughly its memory, in kilobytes."""
-        return 1 + len(self.defects) + 5 * len(self.crops)
+        return 1 + len(self.defects) + sum(1 + one.pixels.size // 1000 for one in (*self.crops, *self.tiles))
+
+
+def _edges(outcome: Answered) -> Row:
+    result = outcome.result
+    low, high = (result.edge_left_mm, result.edge_right_mm)[:: -1 if outcome.plan.scale.mirrored else 1]
+    return {
+        "edge_from_mm": result.strip_from_mm if low is None else low,
+        "edge_to_mm": result.strip_to_mm if high is None else high,
+    }
 
 
 @lru_cache(256)
@@ -151,20 +160,3 @@ def seen_areas(
         else:
             boxes.append(box)
     return json.dumps(boxes)
-
-
-def _crop(pixels: Pixels, result: Result, defect: Defect) -> bytes:
-    """The defect with its outline and some strip around it. A long one is shown whole, and so smaller."""
-    assert result.mask is not None
-    reach = max(24, round(0.65 * max(defect.width, defect.height)))
-    y, x = defect.y + defect.height // 2, defect.x + defect.width // 2
-    window = np.s_[max(0, y - reach) : y + reach, max(0, x - reach) : x + reach]
-    height, width = (max(1, round(side * CROP_PX / max(pixels[window].shape))) for side in pixels[window].shape)
-    picture = np.asarray(cv2.cvtColor(cv2.resize(pixels[window], (width, height)), cv2.COLOR_GRAY2BGR), np.uint8)
-    # Scaling the outline takes a fraction of the time that scaling the mask does, and loses no thin defect.
-    contours, _ = cv2.findContours(result.mask[window].view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
-    scale, covered = CROP_PX / max(pixels[window].shape), np.zeros((height, width), np.uint8)
-    if contours:  # a harmless mark is not in the mask
-        cv2.fillPoly(covered, [((contour + 0.5) * scale).astype(np.int32) for contour in contours], 1)
-    draw_outline(picture, cv2.dilate(covered, np.ones((7, 7), np.uint8)) > 0, COLOURS[Verdict.DEFECT])
-    return bytes(simplejpeg.encode_jpeg(picture, quality=85, colorspace="BGR", colorsubsampling="420"))

@@ -1,5 +1,6 @@
 """Opens and ends runs. Each function is given a connection that holds the write lock."""
 
+import json
 import time
 from typing import Any
 
@@ -12,6 +13,7 @@ Run = dict[str, Any]  # a row of `runs`
 LATE_S = 3600  # a frame that comes later than this after its coil's end is of the next coil with that id
 ABANDONED_S = 24 * 3600  # a started run that nothing has touched for this long is no longer open, though never ended
 FOLD_AFTER_S = 2  # by when every server has written the frames that it answered before a run's end
+SETTLE_S = 0.3  # a run is graded once this long has passed without a frame that still covers new strip
 
 
 def runs_of(connection: sql.Connection, coil_id: str) -> list[Run]:
@@ -19,9 +21,13 @@ def runs_of(connection: sql.Connection, coil_id: str) -> list[Run]:
     return [row._asdict() for row in connection.execute(sql.select(runs).filter_by(coil_id=coil_id).order_by("run"))]
 
 
+def run_of(connection: sql.Connection, run_id: int) -> Run:
+    return connection.execute(sql.select(runs).filter_by(id=run_id)).one()._asdict()
+
+
 def open_run(connection: sql.Connection, earlier: list[Run], **values: Any) -> Run:
     """Adds it to `earlier` too."""
-    insert = runs.insert().values(run=len(earlier) + 1, frames=0, updated_at=time.time(), **values)
+    insert = runs.insert().values(run=len(earlier) + 1, frames=0, revision=0, updated_at=time.time(), **values)
     earlier.append(connection.execute(insert.returning(runs)).one()._asdict())
     return earlier[-1]
 
@@ -30,6 +36,18 @@ def change(connection: sql.Connection, run: Run, **values: Any) -> Run:
     run |= values | {"updated_at": time.time()}
     connection.execute(runs.update().filter_by(id=run["id"]).values(**values, updated_at=run["updated_at"]))
     return run
+
+
+def has_grades(line: str | None) -> bool:
+    return bool(line and json.loads(line)["grades"])
+
+
+def grade_again(run: Run, settled_at: float, *, in_doubt: bool) -> Run:
+    """The changes that make an ended run due. In doubt, it has no disposition until it has been graded."""
+    if not (run["ended_at"] and has_grades(run["line"])):
+        return {}
+    doubt = {"decision": None, "revision": (run["revision"] or 0) + 1} if in_doubt else {}
+    return doubt | {"grade_at": max(run["grade_at"] or run["ended_at"], settled_at)}
 
 
 def start(connection: sql.Connection, coil_id: str, pass_no: int | None, **ordered: Any) -> Run:
@@ -56,7 +74,12 @@ def end(connection: sql.Connection, coil_id: str, pass_no: int | None, length_m:
     latest = latest or open_run(connection, known, coil_id=coil_id, pass_no=pass_no, line=line)
     others = [run for run in latest_by_pass.values() if pass_no is None and run["ended_at"] is None]
     for run in (*others, latest):
-        change(connection, run, length_m=length_m, ended_at=run["ended_at"] or now, fold_at=now + FOLD_AFTER_S)
+        if run["ended_at"] and run["length_m"] == length_m:
+            continue
+        ended = {"length_m": length_m, "ended_at": run["ended_at"] or now, "fold_at": now + FOLD_AFTER_S}
+        if has_grades(line) and not has_grades(run["line"]):
+            ended["line"] = line
+        change(connection, run, **ended, **grade_again(run | ended, now + SETTLE_S, in_doubt=True))
     return latest
 
 

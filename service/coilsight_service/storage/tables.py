@@ -27,6 +27,12 @@ runs = Table(
     Column("ended_at", Double),
     Column("updated_at", Double, nullable=False),
     Column("fold_at", Double),  # when its frames are next due to be folded
+    Column("grade_at", Double),  # it is due to be graded once every server has written up to this time
+    Column("revision", Integer),  # counts the changes that call its disposition into doubt
+    Column("decision", Text),  # of the disposition that stands. Null while that is in doubt
+    Column("decision_id", BigInteger),
+    Index("runs_to_grade", "grade_at"),
+    Index("runs_by_end", "ended_at"),
     Index("runs_by_coil", "coil_id", "run", unique=True),
     Index("runs_by_start", "started_at"),
     Index("runs_by_update", "updated_at"),
@@ -87,15 +93,92 @@ defects = Table(
     Column("kind", Text),
     Column("kind_confidence", Double),
     Column("harmless", Boolean),
+    Column("edge_from_mm", Double),  # where the strip lay in its frame: as it was seen, or else as it was declared
+    Column("edge_to_mm", Double),
+    Column("review", Text),  # a kind, or "good"
+    Column("review_harmless", Boolean),
     Index("defects_by_run", "run_id"),
+    Index("defects_by_review", "review"),
 )
 
-crops = Table(
-    "crops",
+
+def _pictures(name: str) -> Table:
+    return Table(
+        name,
+        metadata,
+        Column("id", Serial, primary_key=True),
+        Column("crop", Text, nullable=False, unique=True),  # its name
+        Column("image", LargeBinary, nullable=False),  # a PNG. Format 1 has JPEG files with the outline drawn in
+        Column("place", Text),  # see pictures.cut_out
+        Column("first_byte", BigInteger),  # the size of all pictures before it, deleted ones too
+        Column("reviewed", Boolean),
+        Index(f"{name}_by_byte", "reviewed", "first_byte"),
+    )
+
+
+crops, tiles = _pictures("crops"), _pictures("tiles")
+Index("crops_by_age", crops.c.reviewed, crops.c.id)
+
+decisions = Table(
+    "decisions",
     metadata,
     Column("id", Serial, primary_key=True),
-    Column("crop", Text, nullable=False, unique=True),
-    Column("jpeg", LargeBinary, nullable=False),
-    Column("first_byte", BigInteger),  # the size of all crops before it, deleted ones too
-    Index("crops_by_byte", "first_byte"),
+    Column("run_id", BigInteger, nullable=False),
+    Column("decided_at", Double, nullable=False),
+    Column("decision", Text, nullable=False),
+    Column("grade", Text),
+    Column("reasons", Text, nullable=False),  # these two are JSON
+    Column("evidence", Text, nullable=False),
+    Column("overruled_by", Text),
+    Column("key", Text),
+    Column("last_part", BigInteger, nullable=False),  # the run's latest row in `defects` at that time
+    Index("decisions_by_run", "run_id"),
+)
+
+outbox = Table(
+    "outbox",
+    metadata,
+    Column("id", Serial, primary_key=True),
+    Column("message_id", Text, nullable=False),
+    Column("data", Text, nullable=False),
+    Column("created_at", Double, nullable=False),
+    Column("next_at", Double, nullable=False),
+    Column("attempts", Integer, nullable=False),
+    Column("error", Text),
+    Column("delivered_at", Double),
+    Index("outbox_waiting", "delivered_at", "id"),
+)
+
+changes = Table(
+    "changes",
+    metadata,
+    Column("id", Serial, primary_key=True),
+    Column("changed_at", Double, nullable=False),
+    Column("key", Text),  # its name
+    Column("action", Text, nullable=False),
+    Column("run_id", BigInteger),
+    Column("detail", Text, nullable=False),
+    Index("changes_by_run", "run_id"),
+)
+
+servers = Table(
+    "servers",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("host", Text, nullable=False),
+    Column("pid", Integer, nullable=False),
+    Column("born_at", Double, nullable=False),  # its process
+    Column("seen_at", Double, nullable=False),
+    Column("written_to", Double, nullable=False),
+    Column("plc", Boolean, nullable=False),
+    Column("webhook", Boolean, nullable=False),
+    Column("cameras", Text, nullable=False),  # see Watch.summary
+)
+
+notes = Table(
+    "notes",
+    metadata,
+    Column("topic", Text, primary_key=True),
+    Column("name", Text, primary_key=True),
+    Column("value", Text, nullable=False),
 )

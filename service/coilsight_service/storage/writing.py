@@ -3,27 +3,37 @@
 import time
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import sqlalchemy as sql
 
 from coilsight.inspection.result import Verdict
 from coilsight_service.line.fingerprints import same_scene
-from coilsight_service.storage.records import Record, Row
-from coilsight_service.storage.runs import FOLD_AFTER_S, LATE_S, Run, change, may_take_pass, open_run, runs_of
-from coilsight_service.storage.tables import crops, defects, frames, tracks
+from coilsight_service.storage import pictures
+from coilsight_service.storage.records import Record
+from coilsight_service.storage.runs import (
+    FOLD_AFTER_S,
+    LATE_S,
+    SETTLE_S,
+    Run,
+    change,
+    grade_again,
+    may_take_pass,
+    open_run,
+    runs_of,
+)
+from coilsight_service.storage.tables import crops, defects, frames, tiles, tracks
 
 # Of a frame that was answered twice, the later verdict in this list stands, so that no answered defect is lost.
 STANDING = [Verdict.UNDECIDED, Verdict.OK, Verdict.DEFECT]
-NAMES_A_QUERY = 10_000  # both databases limit the values in one statement
 
 
-@dataclass(frozen=True)
-class CropLimits:
-    count: int
-    size_bytes: int
+def _at_the_tail(frame: dict[str, Any], run: Run) -> bool:
+    """The line stands still there, and cameras may go on showing it."""
+    position = frame["position_m"]
+    return bool(position is None or position > max(0, run["length_m"] - 1.5 * (frame["length_m"] or 0)))
 
 
 class EndedRun:
@@ -52,8 +62,7 @@ class EndedRun:
         if frame["arrived_at"] > self._run["ended_at"] + LATE_S:
             return False
         half = (frame["length_m"] or 0) / 2
-        # The line stands still at the tail, and cameras may go on showing it.
-        if frame["frame"] in self.folded or not frame["scene"] or position > max(0, self._run["length_m"] - 3 * half):
+        if frame["frame"] in self.folded or not frame["scene"] or _at_the_tail(frame, self._run):
             return True
         view = record.track["side"], record.track["camera"], frame["from_mm"]
         rivals = [
@@ -67,17 +76,20 @@ class EndedRun:
         return not rivals or any(row.scene and same_scene(row.scene, frame["scene"]) for row in rivals)
 
 
-def write(connection: sql.Connection, records: Sequence[Record], line: str | None, limits: CropLimits) -> None:
+def write(
+    connection: sql.Connection, records: Sequence[Record], line: str | None, limits: pictures.PictureLimits
+) -> None:
     by_coil = defaultdict(list)
     for record in records:
         by_coil[record.coil_id].append(record)
-    pictures = []
+    added = []
     for coil_id, own in by_coil.items():
         for run, ended, taken in _by_run(connection, coil_id, own, line):
-            added = _add_frames(connection, run, taken, ended.folded if ended else set())
-            pictures += [crop for record in added for crop in record.crops]
-    if pictures:
-        _add_crops(connection, pictures, limits)
+            added += _add_frames(connection, run, taken, ended.folded if ended else set())
+    if cropped := [one for record in added for one in record.crops]:
+        pictures.add(connection, crops, cropped, limits.crop_bytes, limits.crops)
+    if whole := [one for record in added for one in record.tiles]:
+        pictures.add(connection, tiles, whole, limits.tile_bytes, None)
 
 
 def _by_run(
@@ -135,32 +147,14 @@ def _add_frames(connection: sql.Connection, run: Run, records: list[Record], fol
     times = [row["arrived_at"] for row in rows] + [
         run[name] for name in ("first_frame_at", "last_frame_at") if run[name]
     ]
+    covering = [row["arrived_at"] + SETTLE_S for row in rows if run["ended_at"] and not _at_the_tail(row, run)]
     change(
         connection,
         run,
+        **grade_again(run, max(covering, default=0), in_doubt=bool(parts)),
         frames=run["frames"] + len(new.keys() - replaced - folded),
         first_frame_at=min(times),
         last_frame_at=max(times),
         fold_at=run["ended_at"] and time.time() + FOLD_AFTER_S,
     )
     return list(new.values())
-
-
-def _add_crops(connection: sql.Connection, pictures: list[Row], limits: CropLimits) -> None:
-    last = sql.select(crops.c.first_byte + sql.func.length(crops.c.jpeg)).order_by(crops.c.id.desc()).limit(1)
-    total, new = connection.scalar(last) or 0, {picture["crop"]: picture for picture in pictures}
-    names = list(new)
-    for at in range(0, len(names), NAMES_A_QUERY):
-        for name in connection.scalars(
-            sql.select(crops.c.crop).where(crops.c.crop.in_(names[at : at + NAMES_A_QUERY]))
-        ):
-            del new[name]
-    rows = []
-    for picture in new.values():
-        rows.append(picture | {"first_byte": total})
-        total += len(picture["jpeg"])
-    if rows:
-        connection.execute(crops.insert(), rows)
-    newest = sql.select(sql.func.max(crops.c.id)).scalar_subquery()
-    connection.execute(crops.delete().where(crops.c.id <= newest - limits.count))
-    connection.execute(crops.delete().where(crops.c.first_byte < total - limits.size_bytes))

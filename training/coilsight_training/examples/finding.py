@@ -12,7 +12,7 @@ from yaml import YAMLError
 
 from coilsight.errors import InputError
 from coilsight.frames.folders import find_images, images_in
-from coilsight.inspection.kinds import UNKNOWN
+from coilsight.inspection.kinds import MAX_KIND_LENGTH, UNKNOWN
 from coilsight.inspection.masks import Mask
 from coilsight_training.examples import labels
 from coilsight_training.examples.datasets import GOOD, GOOD_FOLDERS, is_mask, read_mask
@@ -23,7 +23,6 @@ log = logging.getLogger("coilsight")
 NAME_FILES = "classes.txt", "obj.names", "data.yaml", "dataset.yaml"
 # Folders that tools make, which name no kind.
 LAYOUT_FOLDERS = {"images", "jpegimages", "train", "val", "valid", "validation", "test", "data", "obj_train_data"}
-MAX_KIND_LENGTH = 64
 
 
 @dataclass(frozen=True)

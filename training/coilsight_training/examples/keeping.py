@@ -31,7 +31,7 @@ class Kept:
         return digest(self.tile), digest(self.spots.view(np.uint8))
 
 
-def _in_spots(mask: Mask) -> Mask:
+def in_spots(mask: Mask) -> Mask:
     rows, columns = np.nonzero(mask)
     spots = np.zeros([part.stop for part in spots_on_strip(mask.shape)], bool)
     spots[rows // SPOT_STRIDE, columns // SPOT_STRIDE] = True
@@ -57,7 +57,7 @@ def cut_out(inspector: Inspector, examples: Sequence[Example], bit_depth: int | 
             else:
                 sizes = [float(np.count_nonzero(part)) for part in parts]
             best = int(np.argmax(sizes))
-            yield Kept(kind, plan.tiles[best].copy(), _in_spots(parts[best].view(bool)))
+            yield Kept(kind, plan.tiles[best].copy(), in_spots(parts[best].view(bool)))
 
 
 def read_kept(recipe: Recipe) -> list[Kept]:

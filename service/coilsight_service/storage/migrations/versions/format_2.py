@@ -1,4 +1,4 @@
-"""Format 2: each pass of a coil becomes a run, and frames and defects are keyed by numbers."""
+"""Format 2: each pass of a coil becomes a run, which can be graded, and frames and defects are keyed by numbers."""
 
 from typing import Any
 
@@ -43,7 +43,7 @@ COPIES = (
         d.position_m, offset_mm, length_mm, width_mm, area_mm2, crop
     FROM defects_1 d JOIN numbered USING (coil_id, pass_no, side, camera, place) ORDER BY recorded_at, number""",
     """UPDATE crops SET first_byte = sizes.first_byte
-    FROM (SELECT id, SUM(LENGTH(jpeg)) OVER (ORDER BY id) - LENGTH(jpeg) AS first_byte FROM crops) sizes
+    FROM (SELECT id, SUM(LENGTH(image)) OVER (ORDER BY id) - LENGTH(image) AS first_byte FROM crops) sizes
     WHERE sizes.id = crops.id""",
 )
 
@@ -54,6 +54,56 @@ def _columns(kind: Any, names: str, **options: Any) -> list[Column[Any]]:
 
 def _serial() -> Column[Any]:
     return Column("id", BigInteger().with_variant(Integer, "sqlite"), primary_key=True)
+
+
+def _picture_columns() -> list[Column[Any]]:
+    return [Column("place", Text), Column("first_byte", BigInteger), Column("reviewed", Boolean)]
+
+
+def _add_tables() -> None:
+    """Those that format 1 has nothing for."""
+    name, image = Column("crop", Text, nullable=False, unique=True), Column("image", LargeBinary, nullable=False)
+    op.create_table("tiles", _serial(), name, image, *_picture_columns())
+    for table in ("crops", "tiles"):
+        op.create_index(f"{table}_by_byte", table, ["reviewed", "first_byte"])
+    op.create_index("crops_by_age", "crops", ["reviewed", "id"])
+    op.create_table(
+        "decisions",
+        _serial(),
+        *_columns(BigInteger, "run_id last_part", nullable=False),
+        Column("decided_at", Double, nullable=False),
+        *_columns(Text, "decision reasons evidence", nullable=False),
+        *_columns(Text, "grade overruled_by key"),
+    )
+    op.create_index("decisions_by_run", "decisions", ["run_id"])
+    op.create_table(
+        "outbox",
+        _serial(),
+        *_columns(Text, "message_id data", nullable=False),
+        *_columns(Double, "created_at next_at", nullable=False),
+        Column("attempts", Integer, nullable=False),
+        Column("error", Text),
+        Column("delivered_at", Double),
+    )
+    op.create_index("outbox_waiting", "outbox", ["delivered_at", "id"])
+    op.create_table(
+        "changes",
+        _serial(),
+        Column("changed_at", Double, nullable=False),
+        Column("key", Text),
+        *_columns(Text, "action detail", nullable=False),
+        Column("run_id", BigInteger),
+    )
+    op.create_index("changes_by_run", "changes", ["run_id"])
+    op.create_table(
+        "servers",
+        Column("id", Text, primary_key=True),
+        *_columns(Text, "host cameras", nullable=False),
+        Column("pid", Integer, nullable=False),
+        *_columns(Double, "born_at seen_at written_to", nullable=False),
+        *_columns(Boolean, "plc webhook", nullable=False),
+    )
+    op.create_table("notes", *_columns(Text, "topic name", primary_key=True), Column("value", Text, nullable=False))
 
 
 def upgrade() -> None:
@@ -67,14 +117,18 @@ def upgrade() -> None:
         Column("pass_no", Integer),
         Column("frames", BigInteger, nullable=False),
         Column("updated_at", Double, nullable=False),
-        *_columns(Text, "recipe grade line"),
-        *_columns(Double, "width_mm length_m started_at first_frame_at last_frame_at ended_at fold_at"),
+        *_columns(Text, "recipe grade line decision"),
+        Column("revision", Integer),
+        Column("decision_id", BigInteger),
+        *_columns(Double, "width_mm length_m started_at first_frame_at last_frame_at ended_at fold_at grade_at"),
     )
     op.create_index("runs_by_coil", "runs", ["coil_id", "run"], unique=True)
     for name, column in (
         ("runs_by_start", "started_at"),
         ("runs_by_update", "updated_at"),
         ("runs_to_fold", "fold_at"),
+        ("runs_to_grade", "grade_at"),
+        ("runs_by_end", "ended_at"),
     ):
         op.create_index(name, "runs", [column])
     op.create_table(
@@ -102,15 +156,18 @@ def upgrade() -> None:
         _serial(),
         *_columns(BigInteger, "run_id frame", nullable=False),
         Column("area_px", Integer, nullable=False),
-        *_columns(Text, "frame_id crop kind"),
-        Column("harmless", Boolean),
+        *_columns(Text, "frame_id crop kind review"),
+        *_columns(Boolean, "harmless review_harmless"),
         *_columns(Double, "recorded_at score", nullable=False),
-        *_columns(Double, "position_m offset_mm length_mm width_mm area_mm2 kind_confidence"),
+        *_columns(Double, "position_m offset_mm length_mm width_mm area_mm2 kind_confidence edge_from_mm edge_to_mm"),
     )
     op.create_index("defects_by_run", "defects", ["run_id"])
-    op.add_column("crops", Column("first_byte", BigInteger))
+    op.create_index("defects_by_review", "defects", ["review"])
+    op.alter_column("crops", "jpeg", new_column_name="image")
+    for new in _picture_columns():
+        op.add_column("crops", new)
     for statement in COPIES:
         op.execute(statement)
-    op.create_index("crops_by_byte", "crops", ["first_byte"])
+    _add_tables()
     for table in ("numbered", "frames_1", "defects_1", "ends", "coils"):
         op.drop_table(table)

@@ -1,0 +1,1 @@
+"""Decides whether a coil can ship: the rules, their judgement, and the certificate."""

@@ -1,0 +1,55 @@
+"""Switches a recipe's version on every server that shares the database and the recipes' folder."""
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+import sqlalchemy as sql
+
+from coilsight.recipes.recipe import Recipe
+from coilsight_service.core.catalog import Catalog, Hold
+from coilsight_service.core.chores import Chore
+from coilsight_service.storage import changes
+from coilsight_service.storage.database import Database
+from coilsight_service.storage.notes import read_notes, write_note
+from coilsight_service.storage.runs import LATE_S
+from coilsight_service.storage.tables import runs
+
+TOPIC = "switch"
+POLL_S = 0.25
+
+
+class Switching:
+    """The folder changes at once. Coils that are under way can keep the old version, which stays loaded for them."""
+
+    def __init__(self, database: Database, catalog: Catalog, serving: Callable[[], bool]) -> None:
+        self._database, self._catalog = database, catalog
+        self._followed: dict[str, Any] = {}
+        self.chore = Chore("switcher", POLL_S, lambda: self.follow() if serving() else None)
+
+    def switch(self, name: str, write: Callable[[], Recipe], action: str, key: str | None, *, now: bool) -> None:
+        """Blocks. `write` changes the folder."""
+        old = self._catalog.get(name).recipe.version
+        with self._database.writing() as connection:
+            under_way = sql.select(runs.c.id).where(runs.c.ended_at.is_(None), runs.c.updated_at > time.time() - LATE_S)
+            held = [] if now else list(connection.scalars(under_way))
+            # A coil that is already waiting out an earlier switch keeps the version that it has.
+            earlier = self._catalog.holds.get(name)
+            note = {"old": earlier.version if earlier else old, "runs": held, "at": time.time()}
+            changes.note(connection, key, action, recipe=name, before=old, version=write().version)
+            write_note(connection, TOPIC, name, note)
+        self.follow()
+
+    def follow(self) -> None:
+        with self._catalog.reloading:
+            with self._database.reading() as connection:
+                notes, holds = read_notes(connection, TOPIC), {}
+                for name, note in notes.items():
+                    still = sql.select(runs.c.coil_id).where(runs.c.id.in_(note["runs"]), runs.c.ended_at.is_(None))
+                    still = still.where(runs.c.updated_at > time.time() - LATE_S)
+                    if note["runs"] and (coils := frozenset(connection.scalars(still))):
+                        holds[name] = Hold(note["old"], coils)
+            self._catalog.hold(holds)
+            if notes != self._followed:
+                self._followed = notes
+                self._catalog.reload()

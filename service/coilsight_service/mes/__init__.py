@@ -1,0 +1,1 @@
+"""What the mill's MES is told."""

@@ -1,0 +1,1 @@
+"""What the PLC sees and may do, over Modbus TCP and OPC UA."""
