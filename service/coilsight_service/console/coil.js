@@ -1,112 +1,154 @@
-// A coil's map, length against width, and the defect that was clicked.
+// One run of a coil, for the quality engineer.
 
-import { $, api, cropImage, html, number, svg } from "./page.js";
+import { dispositionOf } from "./disposition.js";
+import { FindList } from "./list.js";
+import { CoilMap } from "./map.js";
+import { address, api, attempt, button, coilLink, coilPath, count, facts, field, html, json, mayChange, moment, number, panel, put, query, quiet, repeat } from "./page.js";
+import { cropPicture, kindOf, sizeOf } from "./picture.js";
+import { loadCoil, sideName, stampOf } from "./report.js";
 
-const [WIDTH, HEIGHT, LEFT, BELOW] = [1000, 190, 62, 22];
-const MAX_MARKS = 3000;
-const MAX_FINDINGS = 6;
+const REFRESH_MS = 2000;
+const LISTED_GAPS = 8;
 
-const runName = (one) => [one.side ?? "Strip", one.pass_no == null ? "" : `pass ${one.pass_no}`].filter(Boolean).join(", ");
-const sameRun = (a, b) => a.side === b.side && a.pass_no === b.pass_no;
-const extreme = (pick, values, start) => values.reduce((best, value) => (value == null ? best : pick(best, value)), start);
+export async function defectPage(root, { id }) {
+  const defect = await json(`defects/${encodeURIComponent(id)}`);
+  location.replace(address("coil", { id: defect.coil_id, run: defect.run, defect: defect.id }));
+}
 
-export function showDefect(defect) {
-  const facts = {
-    ...(defect.kind && { Kind: defect.kind }),
-    Position: number(defect.position_m, 3, " m"),
-    Across: number(defect.offset_mm, 1, " mm"),
-    Size: defect.length_mm == null ? number(defect.area_px, 0, " px") : `${number(defect.length_mm, 1)} × ${number(defect.width_mm, 1, " mm")}`,
-    Score: number(defect.score, 2),
-    Camera: defect.camera ?? "–",
-    ...(defect.period_m && { "Repeats every": number(defect.period_m, 3, " m") }),
+function exports(coil) {
+  const file = async (format) => URL.createObjectURL(await (await api(`${coilPath(coil.coil_id)}?${query({ run: coil.run, format })}`)).blob());
+  const save = (format) => async () => html("a", { href: await file(format), download: `coil-${coil.coil_id.replace(/[^\w-]/g, "_")}.${format}` }).click();
+  const print = async () => {
+    const tab = window.open(); // now, since a browser allows it only right after a click
+    tab.location = await file("certificate").catch((error) => (tab.close(), Promise.reject(error)));
   };
-  const rows = Object.entries(facts).flatMap(([name, value]) => [html("dt", {}, name), html("dd", {}, value)]);
-  $("detail").replaceChildren(cropImage(defect.crop), html("dl", {}, ...rows));
+  return [button("Certificate", attempt("The certificate", print)), ...["csv", "json"].map((format) => button(format.toUpperCase(), attempt("The download", save(format))))];
 }
 
-function ticks(from, to, count) {
-  const rough = (to - from) / count;
-  const power = 10 ** Math.floor(Math.log10(rough));
-  const step = power * [1, 2, 5, 10].find((factor) => factor * power >= rough);
-  const first = Math.ceil(from / step);
-  return Array.from({ length: Math.floor(to / step) - first + 1 }, (_, n) => +((first + n) * step).toPrecision(10));
-}
-
-function drawMap(coil, run) {
-  const [tracks, gaps, defects] = [coil.tracks, coil.gaps, coil.defects].map((all) => all.filter((one) => sameRun(one, run)));
-  const length = extreme(Math.max, [...tracks, ...gaps].map((one) => one.to_m), 0.001);
-  const across = [...[...tracks, ...gaps].flatMap((one) => [one.from_mm, one.to_mm]), ...defects.map((one) => one.offset_mm)];
-  const near = extreme(Math.min, across, 0);
-  const far = extreme(Math.max, across, near + 1);
-  const x = (metres) => LEFT + (metres / length) * (WIDTH - LEFT - 20);
-  const y = (mm) => 6 + ((mm - near) / (far - near)) * (HEIGHT - BELOW - 6);
-  // A defect is a speck at this scale, so a box has a least size.
-  const box = (from, to, left, right, least, attributes, title) => {
-    const [width, height] = [Math.max(x(to) - x(from), least), Math.max(y(right) - y(left), least)];
-    const place = { x: (x(from) + x(to) - width) / 2, y: (y(left) + y(right) - height) / 2, width, height };
-    return svg("rect", { ...place, ...attributes }, svg("title", {}, title));
-  };
-  const lane = (one) => [one.from_mm ?? near, one.to_mm ?? far];
-  const worst = defects.filter((one) => one.position_m != null).sort((a, b) => b.score - a.score).slice(0, MAX_MARKS);
-  const map = svg(
-    "svg",
-    { viewBox: `0 0 ${WIDTH} ${HEIGHT}`, role: "group", "aria-label": "Coil map" },
-    ...tracks.map((one) => box(0, length, ...lane(one), 0, { class: "strip" }, one.camera ?? "")),
-    ...ticks(0, length, 12).flatMap((metres) => [
-      svg("line", { x1: x(metres), x2: x(metres), y1: y(near), y2: y(far) + 4 }),
-      svg("text", { x: x(metres), y: HEIGHT - 4, "text-anchor": "middle" }, `${metres} m`),
-    ]),
-    ...ticks(near, far, 5).map((mm) => svg("text", { x: LEFT - 6, y: y(mm) + 4, "text-anchor": "end" }, `${mm} mm`)),
-    ...gaps.map((gap) => box(gap.from_m, gap.to_m, ...lane(gap), 2, { class: "gap" }, gap.reason)),
-    ...worst.reverse().map((defect) => {
-      const [from, left] = [defect.position_m, defect.offset_mm ?? (near + far) / 2];
-      const show = () => showDefect(defect);
-      const attributes = { class: defect.period_m ? "spot repeat" : "spot", tabindex: 0, rx: 2, onfocus: show, onclick: show };
-      return box(from, from + defect.length_mm / 1000, left, left + defect.width_mm, 7, attributes, number(from, 2, " m"));
-    }),
-  );
-  const shown = worst.length < defects.length ? `: ${number(worst.length)} of ${number(defects.length)} defects are drawn` : "";
-  const share = coil.coverage[run.side ?? ""];
-  const coverage = share == null ? ", coverage unknown" : `, ${number(Math.floor(1000 * share) / 10, 1, "%")} inspected`;
-  return [html("h3", {}, runName(run) + coverage + shown), map];
-}
-
-async function download(coil, format) {
-  const response = await api(`coils/${encodeURIComponent(coil.coil_id)}?run=${coil.run}&format=${format}`);
-  const href = URL.createObjectURL(await response.blob());
-  html("a", { href, download: `coil-${coil.coil_id.replace(/[^\w-]/g, "_")}.${format}` }).click();
-  setTimeout(() => URL.revokeObjectURL(href), 60_000);
-}
-
-export function showNoCoil(why) {
-  $("maps").replaceChildren(html("p", { class: "quiet" }, why));
-  for (const id of ["coil-facts", "findings"]) $(id).replaceChildren();
-  $("exports").hidden = true;
-}
-
-export function showCoil(coil) {
-  const runs = [...coil.tracks, ...coil.gaps].filter((one, at, all) => all.findIndex((other) => sameRun(one, other)) === at);
-  $("maps").replaceChildren(...runs.flatMap((run) => drawMap(coil, run)));
-  $("coil-facts").textContent = [
-    coil.coil_id + (coil.runs.length > 1 ? `, run ${coil.run}` : ""),
+function heading(coil) {
+  const about = [
     coil.length_m == null ? "not ended" : number(coil.length_m, 1, " m"),
-    `${number(coil.frames)} frames`,
-    `${number(coil.defects.length)} defects`,
-    `${number(coil.gaps.length)} gaps`,
-  ].join(" · ");
-  const longest = coil.gaps.toSorted((a, b) => b.to_m - b.from_m - (a.to_m - a.from_m));
-  const findings = [
-    ...coil.faults.map((one) => (one.camera ? `Camera ${one.camera}: ` : "") + `${one.message}.`),
-    ...coil.repeats.map(
-      (one) =>
-        `${one.count} marks every ${number(one.period_m, 3, " m")} at ${number(one.offset_mm, 0, " mm")} across: ` +
-        `check a roll of ${number(one.roll_diameter_mm, 0, " mm")} diameter.`,
-    ),
-    ...longest.map(
-      (gap) => `Not inspected from ${number(gap.from_m, 2)} to ${number(gap.to_m, 2, " m")}: ${gap.reason}` + (gap.camera ? `, camera ${gap.camera}.` : "."),
-    ),
+    coil.width_mm && number(coil.width_mm, 0, " mm wide"),
+    coil.pass_no != null && `pass ${coil.pass_no}`,
+    count(coil.frames, "frame"),
+    count(coil.defectCount, "defect"),
+    count(coil.gaps.length, "gap"),
+    moment(coil.started_at ?? coil.first_frame_at),
+    ...coil.recipes.map((one) => `${one.name} ${one.version}`),
   ];
-  $("findings").replaceChildren(...findings.slice(0, MAX_FINDINGS).map((text) => html("li", {}, text)));
-  $("exports").hidden = false;
-  for (const format of ["csv", "json"]) $(`export-${format}`).onclick = () => download(coil, format);
+  const runs = coil.runs.length > 1 && coil.runs.map((run) => (run.run === coil.run ? html("b", {}, `Run ${run.run}`) : coilLink(run, `Run ${run.run}`)));
+  return [
+    html("div", { class: "row" }, html("h1", {}, coil.coil_id), runs, html("span", { class: "row end" }, html("a", { href: address("review", { coil_id: coil.coil_id }) }, "Review its defects"), exports(coil))),
+    html("p", { class: "quiet", id: "coil-facts" }, about.filter(Boolean).join(" · ")),
+  ];
+}
+
+function findings(coil, showStretch) {
+  const item = (one, text) => html("li", {}, `${sideName(one.side)}${one.camera ? `, camera ${one.camera}` : ""}: ${text}. `, button("Show", () => showStretch(one.from_m, one.to_m), { class: "link" }));
+  const gaps = coil.gaps.toSorted((a, b) => b.to_m - b.from_m - (a.to_m - a.from_m));
+  const items = [
+    ...coil.faults.map((one) => item(one, one.message)),
+    ...coil.repeats.map((one) => item(one, `${count(one.count, "mark")} every ${number(one.period_m, 3, " m")}, ${number(one.offset_mm, 0, " mm")} across. Check ${one.roll ?? `a roll of ${number(one.roll_diameter_mm, 0, " mm")} diameter`}`)),
+    ...gaps.slice(0, LISTED_GAPS).map((one) => item(one, `not inspected from ${number(one.from_m, 2)} to ${number(one.to_m, 2, " m")} (${one.reason})`)),
+  ];
+  const rest = gaps.length > LISTED_GAPS && quiet(`The map and the CSV have ${count(gaps.length - LISTED_GAPS, "shorter gap")} more.`);
+  return items.length > 0 && [html("ul", { id: "findings" }, items), rest];
+}
+
+function detail(coil, find, { zoom, review }) {
+  const kind = html("input", { name: "kind", list: "kinds", required: true, maxlength: 64, size: 12 });
+  const form = html(
+    "form",
+    { class: "row", onsubmit: (event) => (event.preventDefault(), review(kind.value)) },
+    field("It is a", kind),
+    html("datalist", { id: "kinds" }, [...new Set(coil.finds.kind)].filter((one) => one && one !== "unknown").map((value) => html("option", { value }))),
+    html("button", {}, "Save"),
+    button("False alarm", () => review("good")),
+    find.review && button("Take the review back", () => review(null)),
+  );
+  return [
+    html("div", { class: "row" }, html("h2", {}, `Defect #${find.id}`), button("Zoom to it", zoom)),
+    cropPicture(find.crop),
+    find.parts > 1 && quiet(`The worst of its ${find.parts} parts.`),
+    facts({
+      Coil: `${coil.coil_id}, run ${coil.run}`,
+      Kind: kindOf(find) + (find.group === "harmless" ? " (harmless)" : ""),
+      Side: find.side,
+      Camera: find.camera,
+      Along: number(find.position_m, 3, " m"),
+      Across: number(find.offset_mm, 1, " mm"),
+      "From the edge": find.edge_mm == null ? null : number(find.edge_mm, 1, " mm"),
+      Size: sizeOf(find),
+      Score: number(find.score, 2),
+      "Repeats every": find.period_m && number(find.period_m, 3, " m"),
+    }),
+    mayChange() && form,
+  ];
+}
+
+export async function coilPage(root, { id, run, defect }, signal) {
+  root.append(quiet("Opening the coil…"));
+  let coil = await loadCoil(id, run);
+  if (signal.aborted) return;
+  let picked = defect ? Number(defect) : null;
+  const [top, decision, notes, aside, stale] = [html("div"), panel(), html("div"), html("aside", { class: "panel", id: "detail" }), html("p", { class: "defect", role: "alert" })];
+  const list = new FindList((at) => pick(coil.finds.id[at]));
+  const map = new CoilMap({ onView: (rows) => list.show(coil, rows), onPick: (at) => pick(coil.finds.id[at]) });
+  signal.addEventListener("abort", () => map.close());
+
+  function showDetail() {
+    const at = coil.finds.id.indexOf(picked);
+    const review = attempt("The review", async (kind) => {
+      await json(`defects/${picked}/review`, { body: { kind } });
+      await reload();
+    });
+    map.picked = at;
+    aside.replaceChildren();
+    put(aside, at < 0 ? quiet("Choose a defect on the map or in the list.") : detail(coil, coil.row(at), { zoom: () => map.zoomTo(coil.row(at)), review }));
+    history.replaceState(null, "", address("coil", { id, run: coil.run, defect: at < 0 ? null : picked }));
+  }
+
+  function pick(chosen) {
+    picked = chosen;
+    showDetail();
+    map.draw();
+    aside.scrollIntoView({ block: "nearest" });
+  }
+
+  function showStretch(from, to) {
+    const around = Math.max(0.2 * (to - from), 0.1);
+    map.zoom([from - around, to + around]);
+    map.node.scrollIntoView({ block: "nearest" });
+  }
+
+  async function show(before) {
+    put(top, heading(coil));
+    put(notes, findings(coil, showStretch));
+    // What a person is typing stays, unless what it is about has changed.
+    const differs = (part) => !before || JSON.stringify(part(before)) !== JSON.stringify(part(coil));
+    if (differs((one) => [one.disposition, one.ended_at])) decision.replaceChildren(html("div", {}, dispositionOf(coil, { showDefect: pick, showStretch, reload })));
+    if (differs((one) => one.row(one.finds.id.indexOf(picked)))) showDetail();
+    map.picked = coil.finds.id.indexOf(picked);
+    await map.show(coil);
+  }
+
+  async function reload() {
+    const before = coil;
+    coil = await loadCoil(id, coil.run);
+    if (!signal.aborted) await show(before);
+  }
+
+  root.replaceChildren(top, stale, decision, panel(null, map.node, notes), html("div", { class: "split" }, panel(null, list.node), aside));
+  await show();
+  if (defect) aside.scrollIntoView({ block: "nearest" });
+  repeat(signal, REFRESH_MS, async () => {
+    try {
+      const { coils } = await json(`coils?${query({ search: id, all_runs: true, since: coil.updated_at, limit: 1000 })}`);
+      const now = coils.find((one) => one.number === coil.number);
+      if (now && stampOf(now) !== stampOf(coil)) await reload();
+      put(stale);
+    } catch (error) {
+      put(stale, `This may be out of date: ${error.message}`);
+    }
+  });
 }
