@@ -6,7 +6,7 @@ PROTOC := $(BIN)/python -m grpc_tools.protoc -Iproto proto/coilsight/v1/inspecti
 
 .PHONY: demo test stubs benchmarks gpu-check
 
-# Simulates galvanized strip, fits, serves, and leaves pictures in demo/.
+# Simulates galvanized strip, fits, teaches kinds, and grades three coils for a stand-in PLC. All is left in demo/.
 demo: $(VENV)/.run
 	$(BIN)/python scripts/demo.py demo
 

@@ -12,6 +12,8 @@ ON_ANY_MACHINE = (
     "strip",
     "edges",
     "coil",
+    "grading",
+    "plc",
     "rival",
     "peers",
     "interfaces",

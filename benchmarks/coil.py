@@ -19,13 +19,15 @@ from coilsight_service.line.merging import merge
 from coilsight_service.server import run_loop
 from coilsight_service.settings import ServerSettings
 from coilsight_service.storage.database import Database
+from coilsight_service.storage.pictures import PictureLimits
 from coilsight_service.storage.records import Record
-from coilsight_service.storage.writing import CropLimits, write
+from coilsight_service.storage.writing import write
 from coilsight_training.simulation.coil import COIL_ID, MM_PER_PX, write_coil
 from coilsight_training.teaching import Lessons, teach
 from tests.support import RECIPE, good_frame, server_process
 
 CAMERAS = 14
+KINDS = "dross", "scale", "scratch", "unknown"
 
 
 def fetch(server, coil_id):
@@ -60,6 +62,7 @@ def simulated_coil(server):
 
 
 def stored_frame(rng, number, defective_share):
+    """With a share over 1, each frame has that many defects."""
     step, camera = divmod(number, CAMERAS)
     position, offset, key = 0.256 * step, 256.0 * (camera % 7), int(rng.integers(2**62))
     track = {"track": camera, "side": "ab"[camera // 7], "camera": str(camera), "recipe": "r", "recipe_version": "1"}
@@ -68,32 +71,31 @@ def stored_frame(rng, number, defective_share):
     frame |= {"position_m": position, "last_m": position, "length_m": 0.256, "from_mm": offset, "to_mm": offset + 256}
     frame |= {"strip_from_mm": 0, "strip_to_mm": 1792, "wider": False, "seen": "[[0, 1, 0, 1]]"}
     frame |= {"picture": key, "scene": rng.bytes(56)}
-    defect = {
-        "frame": key,
-        "recorded_at": now,
-        "score": 1.5,
-        "area_px": 60,
-        "area_mm2": 4,
-        "length_mm": 2,
-        "width_mm": 2,
-    }
-    defect |= {"position_m": position + rng.uniform(0, 0.25), "offset_mm": offset + rng.uniform(0, 250)}
-    return Record("long", None, track, frame, [defect] * defective, [])
+    defects = [
+        {"frame": key, "recorded_at": now, "score": 1 + rng.exponential(), "area_px": round(16 * side_mm**2)}
+        | {"area_mm2": side_mm**2, "length_mm": side_mm, "width_mm": side_mm}
+        | {"position_m": position + rng.uniform(0, 0.25), "offset_mm": offset + rng.uniform(0, 250)}
+        | {"kind": KINDS[rng.integers(len(KINDS))], "kind_confidence": rng.uniform(0.5, 1)}
+        for side_mm in 1 + rng.exponential(1, defective * max(1, round(defective_share)))
+    ]
+    return Record("long", None, track, frame, defects, [], [])
+
+
+def stored_coil(folder, frames, defective_share):
+    """Its rows are written as a server would write them."""
+    rng, database = np.random.default_rng(0), Database(f"sqlite:///{folder}/coilsight.db")
+    for first in range(0, frames, 2000):
+        records = [stored_frame(rng, number, defective_share) for number in range(first, min(first + 2000, frames))]
+        with database.writing() as connection:
+            write(connection, records, None, PictureLimits(0, 0, 0))
+    return database
 
 
 def long_coil(frames, defective_share):
-    """The rows are written as a server would write them. Small frames go to a real server while the coil is read."""
-    rng, frame = np.random.default_rng(0), good_frame()
+    """Small frames go to a real server while the coil is read."""
+    frame = good_frame()
     with tempfile.TemporaryDirectory() as folder:
-        database = Database(f"sqlite:///{folder}/coilsight.db")
-        for first in range(0, frames, 2000):
-            with database.writing() as connection:
-                write(
-                    connection,
-                    [stored_frame(rng, n, defective_share) for n in range(first, first + 2000)],
-                    None,
-                    CropLimits(0, 0),
-                )
+        database = stored_coil(folder, frames, defective_share)
 
         def used_mb():
             with database.reading() as connection:

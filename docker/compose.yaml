@@ -12,7 +12,7 @@ services:
     secrets: [api_key]
     ports: ["8000:8000", "50051:50051"]
     volumes:
-      - ${RECIPES:-../recipes}:/recipes:ro
+      - ${RECIPES:-../recipes}:/recipes  # writable, for teaching from the console
       - coils:/data
       - engines:/cache
 

@@ -14,6 +14,9 @@ def simulate(
     defective: Annotated[int, Option(min=0, help="Defective frames to test on, two in three of them tiny.")] = 60,
     coil: Annotated[bool, Option("--coil", help="In place of test frames, a whole coil under two cameras.")] = False,
     coil_frames: Annotated[int, Option(min=24, help="The coil's length, in frames.")] = 40,
+    shift: Annotated[
+        bool, Option("--shift", help="In place of test frames: examples, grades, and three coils to grade.")
+    ] = False,
     size: Annotated[int, Option(min=64, max=4096, help="A frame's side in pixels.")] = 1024,
     seed: Annotated[int, Option(min=0)] = 0,
 ) -> None:
@@ -21,7 +24,10 @@ def simulate(
     with needs("cpu,train"):
         from coilsight_training.simulation.coil import write_coil
         from coilsight_training.simulation.dataset import write_dataset
-    if coil:
+        from coilsight_training.simulation.shift import write_shift
+    if shift:
+        write_shift(folder, train=train, size=size, seed=seed)
+    elif coil:
         write_coil(folder, train=train, frames=coil_frames, size=size, seed=seed)
     else:
         write_dataset(folder, train=train, good=good, defective=defective, size=size, seed=seed)

@@ -18,6 +18,11 @@ VALUES = {
         "auth": {"allowAnonymous": True},
         "recipes": {"volume": {"hostPath": {"path": "/r"}}},
     },
+    "a PLC and an MES": {
+        "auth": {"namedKeys": True},
+        "plc": {"modbusAllow": "10.0.0.5,10.0.1.0/24", "opcuaSecret": "opcua", "opcuaTrustSecret": "plcs"},
+        "mes": {"secret": "mes"},
+    },
     "everything": {
         "replicas": 2,
         "image": {"pullSecrets": ["pull"]},
@@ -66,6 +71,16 @@ def test_the_full_chart_fits_the_server_and_a_one_gpu_node():
     assert json.loads(kinds["ConfigMap"]["data"]["coilsight.json"])["panels"]
 
 
+def test_every_file_that_the_plc_and_the_mes_need_is_mounted_and_recipes_are_writable():
+    (deployment,) = (one for one in rendered(VALUES["a PLC and an MES"]) if one["kind"] == "Deployment")
+    (container,) = deployment["spec"]["template"]["spec"]["containers"]
+    environment = {one["name"].removeprefix("COILSIGHT_").lower(): one.get("value", "") for one in container["env"]}
+    mounts = {one["mountPath"]: one.get("readOnly") for one in container["volumeMounts"]}
+    assert {"keys_file", "modbus_allow", "webhook_url"} <= environment.keys() <= ServerSettings.__annotations__.keys()
+    assert all(value.startswith(tuple(mounts)) for value in environment.values() if value.startswith("/"))
+    assert mounts["/recipes"] is False
+
+
 def test_the_line_file_reaches_the_server_as_it_was_written():
     kinds = {one["kind"]: one for one in rendered(VALUES["anonymous CPU"])}
     assert kinds["ConfigMap"]["data"]["line.toml"] == VALUES["anonymous CPU"]["line"]
@@ -77,6 +92,7 @@ def test_the_line_file_reaches_the_server_as_it_was_written():
     ("values", "cause"),
     [
         ({"replicas": 2}, "PostgreSQL"),
+        ({"replicas": 2, "database": {"secret": "db"}, "plc": {"modbusAllow": "10.0.0.5"}}, "one replica's frames"),
         ({"auth": {"secret": ""}}, "allowAnonymous"),
         ({"gpus": 1}, "gpus"),
         ({"settings": {"engine": "tensorrt"}}, "no TensorRT"),
@@ -91,3 +107,11 @@ def test_compose_mounts_only_files_that_exist():
     services = yaml.safe_load((ROOT / "docker/compose.yaml").read_text())["services"]
     sources = [volume.split(":")[0] for one in services.values() for volume in one["volumes"] if volume.startswith(".")]
     assert [(ROOT / "docker" / source).is_file() for source in sources] == [True] * 5
+
+
+@pytest.mark.parametrize("name", ["plc", "mes", "keys"])
+def test_composes_additions_set_what_the_server_knows(name):
+    added = yaml.safe_load((ROOT / f"docker/compose.{name}.yaml").read_text())
+    environment = added["services"]["coilsight"]["environment"]
+    assert {one.removeprefix("COILSIGHT_").lower() for one in environment} <= ServerSettings.__annotations__.keys()
+    assert {f"/run/secrets/{one}" for one in added["secrets"]} <= set(environment.values())

@@ -4,10 +4,21 @@ import subprocess
 from pathlib import Path
 
 import httpx
+import pytest
 
+from tests.service.lines import GRADED, line_server, pass_coil
+from tests.service.plc_clients import Modbus
 from tests.support import ROOT, eventually, free_port, good_frame, program, with_spot
 
 DASHBOARD = json.loads((ROOT / "helm/coilsight/files/dashboard.json").read_text())
+
+
+@pytest.fixture
+def server(tmp_path):
+    with line_server(tmp_path, GRADED, modbus_port=0) as server:
+        pass_coil(server, "graded", 2)
+        Modbus(server).read()
+        yield server
 
 
 def test_every_panel_has_data_from_a_real_server(server, tmp_path):

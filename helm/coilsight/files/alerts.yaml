@@ -48,3 +48,37 @@ groups:
         for: 1m
         labels: {severity: critical}
         annotations: {summary: Coils are not being recorded.}
+
+      - alert: CoilsightLowCoverage
+        expr: min by (job, side) (coilsight_coverage) < 0.99 and on (job) sum by (job) (increase(coilsight_dispositions_total[15m])) > 0
+        labels: {severity: warning}
+        annotations: {summary: "Under 99% of side {{ $labels.side }} of the last coil is known to have been inspected."}
+
+      - alert: CoilsightCoilsHeld
+        expr: sum by (job) (increase(coilsight_dispositions_total{decision="hold", by="rules"}[1h])) >= 3
+        labels: {severity: warning}
+        annotations: {summary: Three or more coils were held within an hour.}
+
+      - alert: CoilsightUnknownDefects
+        expr: >-
+          sum by (job) (increase(coilsight_defects_total{kind="unknown"}[1h])) > 20
+          and sum by (job) (rate(coilsight_defects_total{kind="unknown"}[1h])) / sum by (job) (rate(coilsight_defects_total[1h])) > 0.5
+        labels: {severity: warning}
+        annotations: {summary: Most defects are like no example. Review them.}
+
+      - alert: CoilsightPlcFault
+        expr: max by (job) (coilsight_plc_fault) == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations: {summary: The PLC is being shown a fault.}
+
+      - alert: CoilsightPlcSilent
+        expr: time() - max by (job) (coilsight_plc_request_timestamp_seconds) > 90
+        for: 1m
+        labels: {severity: critical}
+        annotations: {summary: No PLC is reading the verdicts.}
+
+      - alert: CoilsightMesBehind
+        expr: max by (job) (coilsight_outbox_age_seconds) > 120
+        labels: {severity: warning}
+        annotations: {summary: A disposition has waited over two minutes for the MES.}

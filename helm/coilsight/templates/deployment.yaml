@@ -2,6 +2,10 @@
 {{- if and $sqlite (or .Values.autoscaling.enabled (gt (int .Values.replicas) 1)) }}
 {{- fail "several replicas need PostgreSQL: set database.secret" }}
 {{- end }}
+{{- $plc := or .Values.plc.modbusAllow .Values.plc.opcuaSecret }}
+{{- if and $plc (or .Values.autoscaling.enabled (gt (int .Values.replicas) 1)) }}
+{{- fail "a PLC would see only one replica's frames: set replicas to 1, with no autoscaling" }}
+{{- end }}
 {{- if not (or .Values.auth.secret .Values.auth.allowAnonymous) }}
 {{- fail "set auth.secret, or auth.allowAnonymous" }}
 {{- end }}
@@ -13,6 +17,7 @@
 {{- fail (printf "the CPU image has no %s engine: set gpu, or leave settings.engine out" $engine) }}
 {{- end }}
 {{- $key := not .Values.auth.allowAnonymous }}
+{{- $secrets := dict "auth" (ternary .Values.auth.secret "" $key) "tls" .Values.tls.secret "mes" .Values.mes.secret "opcua" .Values.plc.opcuaSecret "opcua-trust" .Values.plc.opcuaTrustSecret }}
 {{- $scheme := ternary "HTTP" "HTTPS" (empty .Values.tls.secret) }}
 apiVersion: apps/v1
 kind: Deployment
@@ -23,7 +28,7 @@ spec:
   {{- end }}
   progressDeadlineSeconds: 1500
   strategy:
-    {{- if $sqlite }}
+    {{- if or $sqlite $plc }}
     type: Recreate
     {{- else if .Values.gpu }}
     # The new pod needs the GPU that the old one holds.
@@ -57,8 +62,16 @@ spec:
           ports:
             - {name: http, containerPort: 8000}
             - {name: grpc, containerPort: 50051}
+            {{- if .Values.plc.modbusAllow }}
+            - {name: modbus, containerPort: 5020}
+            {{- end }}
+            {{- if .Values.plc.opcuaSecret }}
+            - {name: opcua, containerPort: 4840}
+            {{- end }}
           env:
-            {{- if $key }}
+            {{- if and $key .Values.auth.namedKeys }}
+            - {name: COILSIGHT_KEYS_FILE, value: /secrets/auth/keys.toml}
+            {{- else if $key }}
             - {name: COILSIGHT_API_KEY_FILE, value: /secrets/auth/api-key}
             {{- else }}
             - {name: COILSIGHT_ALLOW_ANONYMOUS, value: "true"}
@@ -74,6 +87,24 @@ spec:
             {{- end }}
             {{- if .Values.line }}
             - {name: COILSIGHT_LINE, value: /line/line.toml}
+            {{- end }}
+            {{- with .Values.plc.modbusAllow }}
+            - {name: COILSIGHT_MODBUS_PORT, value: "5020"}
+            - {name: COILSIGHT_MODBUS_ALLOW, value: {{ quote . }}}
+            {{- end }}
+            {{- if .Values.plc.opcuaSecret }}
+            - {name: COILSIGHT_OPCUA_PORT, value: "4840"}
+            - {name: COILSIGHT_OPCUA_CERT, value: /secrets/opcua/tls.crt}
+            - {name: COILSIGHT_OPCUA_KEY, value: /secrets/opcua/tls.key}
+            {{- end }}
+            {{- if .Values.plc.opcuaTrustSecret }}
+            - {name: COILSIGHT_OPCUA_TRUST, value: /secrets/opcua-trust}
+            {{- end }}
+            {{- with .Values.mes.secret }}
+            - {name: COILSIGHT_WEBHOOK_SECRET_FILE, value: /secrets/mes/secret}
+            - name: COILSIGHT_WEBHOOK_URL
+              valueFrom:
+                secretKeyRef: {name: {{ quote . }}, key: url}
             {{- end }}
             {{- range $name, $value := .Values.settings }}
             - {name: COILSIGHT_{{ upper $name }}, value: {{ ternary $value (int64 $value) (kindIs "string" $value) | quote }}}
@@ -99,7 +130,7 @@ spec:
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
           volumeMounts:
-            - {name: recipes, mountPath: /recipes, readOnly: true}
+            - {name: recipes, mountPath: /recipes, readOnly: {{ not .Values.recipes.writable }}}
             - {name: cache, mountPath: /cache}
             - {name: tmp, mountPath: /tmp}
             {{- if .Values.line }}
@@ -108,11 +139,10 @@ spec:
             {{- if $sqlite }}
             - {name: coils, mountPath: /data}
             {{- end }}
-            {{- if $key }}
-            - {name: auth, mountPath: /secrets/auth, readOnly: true}
+            {{- range $name, $secret := $secrets }}
+            {{- if $secret }}
+            - {name: {{ $name }}, mountPath: /secrets/{{ $name }}, readOnly: true}
             {{- end }}
-            {{- if .Values.tls.secret }}
-            - {name: tls, mountPath: /secrets/tls, readOnly: true}
             {{- end }}
       volumes:
         - name: recipes
@@ -132,11 +162,9 @@ spec:
         - name: coils
           persistentVolumeClaim: {claimName: {{ include "coilsight.name" . }}-coils}
         {{- end }}
-        {{- if $key }}
-        - name: auth
-          secret: {secretName: {{ quote .Values.auth.secret }}}
+        {{- range $name, $secret := $secrets }}
+        {{- if $secret }}
+        - name: {{ $name }}
+          secret: {secretName: {{ quote $secret }}}
         {{- end }}
-        {{- with .Values.tls.secret }}
-        - name: tls
-          secret: {secretName: {{ quote . }}}
         {{- end }}

@@ -17,13 +17,13 @@ class CameraTile {
 
   show(camera, health) {
     const silence = camera.at ? `silent for ${number(camera.age_s)} s` : "no frames yet";
-    const tone = camera.silent ? "silent" : camera.verdict;
+    const tone = !camera.silent ? camera.verdict : camera.needed || !camera.name ? "silent" : "quiet";
     const change = (measure) => health?.[measure] && `${measure} ${number((100 * health[measure][0]) / health[measure][1], 0, "%")}`;
     const measures = [change("brightness"), change("sharpness"), health?.repeats > 0 && count(health.repeats, "frozen frame")];
     this.node.className = `camera is-${tone}`;
     put(
       this.text,
-      html("div", { class: "row" }, html("h2", {}, camera.name || "no name"), html("b", { class: `end ${tone}` }, camera.silent ? (camera.needed || !camera.name ? silence : "not needed") : camera.verdict)),
+      html("div", { class: "row" }, html("h2", {}, camera.name || "no name"), html("b", { class: `end ${tone}` }, { silent: silence, quiet: "not needed" }[tone] ?? tone)),
       camera.reason && html("p", { class: "undecided" }, camera.reason),
       quiet([camera.position_m != null && number(camera.position_m, 1, " m"), ...measures].filter(Boolean).join(" · ")),
     );

@@ -51,7 +51,9 @@ class Metrics:
             registry=registry,
         )
         self._stages = {stage: stage_seconds.labels(stage) for stage in STAGES}
-        self.defects = Counter("coilsight_defects", "Defects in frames.", ["kind", "harmless"], registry=registry)
+        self.defects = Counter(
+            "coilsight_defects", "Defects in frames, by kind.", ["kind", "harmless"], registry=registry
+        )
         self.dispositions = Counter(
             "coilsight_dispositions", "Dispositions given.", ["decision", "by"], registry=registry
         )
@@ -83,6 +85,7 @@ class Metrics:
     def expect_recipe(self, name: str) -> None:
         for verdict in Verdict:
             self.frames.labels(name, verdict)
+        self.defects.labels("unknown", "false")
 
     def totals(self) -> dict[str, int]:
         """Frames by verdict, and those refused."""

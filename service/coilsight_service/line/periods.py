@@ -56,7 +56,7 @@ class _Pairs:
 def _fundamental(steps: Floats, period: float, reach: float) -> float:
     """A multiple of the true period gets as many votes as that does. Then steps pile up at its fractions too."""
 
-    def piles(middles: Floats) -> tuple[int, float]:
+    def piles(middles: NDArray[np.floating]) -> tuple[int, float]:
         near, around = (
             int((np.searchsorted(steps, middles + far) - np.searchsorted(steps, middles - far)).sum())
             for far in (reach, 4 * reach)

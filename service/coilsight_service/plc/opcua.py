@@ -190,7 +190,8 @@ async def serve_opcua(panel: Panel, access: Access, settings: ServerSettings) ->
         try:
             server, generators = await _start(panel, access, settings)
         except Exception as error:
-            return started.set_exception(error)
+            started.set_exception(error)
+            return
         started.set_result(server.bserver.port)
         await _publish(server, panel, generators, stop)
         await server.stop()

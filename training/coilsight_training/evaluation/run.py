@@ -27,6 +27,7 @@ class Outcome:
     verdict: Verdict
     score: float  # infinite where undecided, since such a frame is never passed as good
     named: str  # the kind of its worst defect or harmless mark, or else its verdict
+    reason: str | None  # why it is undecided
 
 
 @dataclass
@@ -41,7 +42,8 @@ class Tally:
 
     def add(self, frame: Labelled, result: Result, truth: Mask | None) -> None:
         named = next((one.kind for one in (*result.defects, *result.harmless)), None) or result.verdict.value
-        self.outcomes.append(Outcome(frame, result.verdict, np.inf if result.score is None else result.score, named))
+        score = np.inf if result.score is None else result.score
+        self.outcomes.append(Outcome(frame, result.verdict, score, named, result.reason))
         if truth is None:
             return
         # An undecided frame outlines nothing, so its defects count as missed pixels.
