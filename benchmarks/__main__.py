@@ -12,6 +12,7 @@ ON_ANY_MACHINE = (
     "strip",
     "edges",
     "coil",
+    "rolls",
     "grading",
     "plc",
     "rival",

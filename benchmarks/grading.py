@@ -54,14 +54,14 @@ def row(browser, frames, defective_share):
             graded, tab = seconds(grade), browser.new_page(viewport={"width": 1600, "height": 1000})
             time.sleep(frames / 5000)  # until it has been folded
             opened, found = seconds(open_page), tab.locator(".finds h2").inner_text().split()[0]
-            names = [*["Zoom in"] * 5, "Towards the tail", "Zoom out", "Whole coil", "Score", "Next"]
+            names = [*["Zoom in"] * 5, "Towards the tail", "Zoom out", "Whole coil", "Score"]
             clicks = [tab.get_by_role("button", name=name).evaluate(CLICK) for name in names]
             if shots := os.environ.get("SCREENSHOTS"):
                 tab.screenshot(path=Path(shots) / f"coil-{frames}.png", full_page=True)
             reviewed = seconds(lambda: server.http.post("/v1/defects/1/review", json={"kind": "good"}))
             tab.close()
-    zooms = sorted(clicks[:-2])
-    return [f"{frames:,}", found, graded, opened, f"{zooms[4]:.0f}, {zooms[-1]:.0f}", f"{clicks[-2]:.0f}", reviewed]
+    zooms = sorted(clicks[:-1])
+    return [f"{frames:,}", found, graded, opened, f"{zooms[4]:.0f}, {zooms[-1]:.0f}", f"{clicks[-1]:.0f}", reviewed]
 
 
 def run():

@@ -9,6 +9,7 @@ import subprocess
 import sys
 import threading
 import time
+from contextlib import suppress
 from pathlib import Path
 
 from asyncua import Client as OpcUaClient
@@ -30,6 +31,7 @@ steps = 250
 head_steps = 150
 speck_steps = 500
 """
+STRICT = "--false-alarm-rate", "0.00001"  # one false alarm in a coil of 100,000 frames
 DECISIONS = "not graded", "release", "downgrade", "hold"
 START, END, DONE = 1, 2, 1
 PATIENCE_S = 30
@@ -40,11 +42,16 @@ def coilsight(*arguments: object) -> list[str]:
     return [sys.executable, "-m", "coilsight_cli", *map(str, arguments)]
 
 
+def _pass_on(server: subprocess.Popen[str]) -> None:
+    with suppress(ValueError):  # the pipe is closed when the server has ended
+        sys.stderr.writelines(server.stderr or ())
+
+
 def ports_when_ready(server: subprocess.Popen[str]) -> dict[str, int]:
     for line in server.stderr or ():
         print(line, end="")
         if '"grpc_port"' in line:
-            threading.Thread(target=sys.stderr.writelines, args=(server.stderr,), daemon=True).start()
+            threading.Thread(target=_pass_on, args=(server,), daemon=True).start()
             return json.loads(line)
     raise SystemExit("the server did not start")
 
@@ -73,7 +80,9 @@ class Plc:
 
 
 async def over_opc_ua(port: int) -> list[object]:
-    async with OpcUaClient(f"opc.tcp://127.0.0.1:{port}", timeout=PATIENCE_S) as client:
+    client = OpcUaClient(f"opc.tcp://127.0.0.1:{port}", timeout=PATIENCE_S)
+    client.session_timeout = 1000 * PATIENCE_S
+    async with client:
         return await client.read_values([client.get_node(f"ns=2;s={name}") for name in ("CoilId", "Disposition")])
 
 
@@ -101,7 +110,7 @@ def main(folder: Path) -> None:
     for command in (
         ("simulate", data, "--shift", "--train", 24),
         ("fit", data / "train/good", "--out", recipe, "--config", config),
-        ("teach", recipe, "--examples", data / "examples", "--harmless", "oil_spot", "--out", recipe),
+        ("teach", recipe, "--examples", data / "examples", "--harmless", "oil_spot", *STRICT, "--out", recipe),
     ):
         subprocess.run(coilsight(*command), check=True)
 
@@ -114,6 +123,7 @@ def main(folder: Path) -> None:
             right = [pass_coil(one, data, ports, plc) for one in json.loads((data / "truth.json").read_text())]
         finally:
             server.terminate()
+            server.wait()
     print(
         f"\nThese coils are simulated. Their frames' pictures are in {folder / 'overlays'}. To see them in the console:"
     )

@@ -79,7 +79,7 @@ async def running(settings: ServerSettings) -> AsyncIterator[Running]:
                 raise RecipeError("; ".join(listing.errors.values()))
             if strays := pipeline.unknown_kinds():
                 log.warning("the grades limit kinds that no recipe knows: %s", ", ".join(strays))
-            pipeline.accepting = True
+            pipeline.accepting = pipeline.presence.serving = True
             log.info("ready", extra={"fields": {"host": settings.host, **ports}})
             try:
                 yield Running(pipeline, **ports)

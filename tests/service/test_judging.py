@@ -108,7 +108,7 @@ def test_a_coil_gets_its_best_grade_and_is_released_if_that_was_ordered():
 @pytest.mark.parametrize(
     ("grade", "words"),
     [
-        ("", "grades.0.limits: Field required"),
+        ("limits = [{min_area_mm2 = 4}]", "limits.0.max_count: Field required"),
         ("limits = [{min_area = 4, max_count = 0}]", "limits.0.min_area: unknown name"),
         ("limits = []\nmin_coverage = 99", "min_coverage: Input should be less than or equal to 1"),
         ("limits = [{sides = ['Top'], max_count = 0}]", "no camera has the side 'Top'"),

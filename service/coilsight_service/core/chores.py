@@ -8,6 +8,8 @@ from coilsight_service.storage.database import StoreError
 
 log = logging.getLogger(__name__)
 
+RETRY_S = 1.0
+
 
 class Chore:
     """`work` returns whether more is waiting, and is then called again without a pause."""
@@ -30,7 +32,7 @@ class Chore:
                 while self._work() and not self._stop.is_set():
                     pass
             except StoreError:
-                pass  # the recorder reports a database that fails
+                self._stop.wait(RETRY_S)  # the recorder reports a database that fails
             except Exception:
                 if not self._stop.is_set():
                     log.exception("the %s failed", self._thread.name)

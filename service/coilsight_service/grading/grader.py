@@ -23,7 +23,7 @@ from coilsight_service.storage import changes, decisions, outbox, runs, tables
 from coilsight_service.storage.database import Database
 from coilsight_service.storage.runs import Run
 
-POLL_S = 0.1
+POLL_S, IDLE_POLL_S = 0.1, 2.0  # the second for a server without grades, where runs may still have kept some
 PATIENCE_S = 5  # for a server's records. Then the run is held, and graded again when they have come
 # A server that fell silent this long before a run began is taken to have had no part in it.
 SILENT_S = 60
@@ -48,12 +48,16 @@ def _judged(database: Database, run: Run) -> tuple[Run, Disposition, Facts]:
 
 
 class Grader:
-    def __init__(self, database: Database, workers: Workers, metrics: Metrics, *, has_webhook: bool) -> None:
+    def __init__(
+        self, database: Database, workers: Workers, metrics: Metrics, *, has_grades: bool, has_webhook: bool
+    ) -> None:
         self._database, self._workers, self._metrics, self._has_webhook = database, workers, metrics, has_webhook
         self.listeners: list[Callable[[Run, Disposition], None]] = []  # told of each new one that stands
         self._grading = threading.Lock()
         self._waiting: dict[int, object] = {}  # runs that are held for a server's records, as they were then
-        self.chore = Chore("grader", POLL_S, self._grade_due)
+        if has_grades:
+            workers.keep_ready("grading", _judged)
+        self.chore = Chore("grader", POLL_S if has_grades else IDLE_POLL_S, self._grade_due)
 
     def grade_now(self, run: Run) -> None:
         """For a reply that should show the new grade. A large run is left to the next round."""

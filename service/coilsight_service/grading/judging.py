@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
+from operator import attrgetter
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +12,6 @@ from coilsight.inspection.kinds import UNKNOWN
 from coilsight_service.grading.rules import Grade, Limit
 from coilsight_service.line.coil import DOWNGRADE, HOLD, RELEASE, Coil, Disposition, Evidence, Gap
 from coilsight_service.line.config import Line
-from coilsight_service.storage.reading import Floats
 
 NAMED_IN_WORDS, MAX_EVIDENCE = 5, 100  # of the defects that break one limit, the largest
 ROUNDING = 1e-9
@@ -24,12 +24,10 @@ class _Defects:
 
     def __init__(self, coil: Coil, body: Span) -> None:
         self.all = rows = [*coil.defects, *coil.harmless]
-
-        def numbers(name: str) -> Floats:
-            return np.array([getattr(one, name) for one in rows], float)
-
-        self.area, self.length, self.width = map(numbers, ("area_mm2", "length_mm", "width_mm"))
-        self.start, self.edge, self.repeats = numbers("position_m"), numbers("edge_mm"), numbers("period_m") > 0
+        measures = attrgetter("area_mm2", "length_mm", "width_mm", "position_m", "edge_mm", "period_m")
+        columns = np.array(list(map(measures, rows)), float).reshape(-1, 6).T
+        self.area, self.length, self.width, self.start, self.edge, period = columns
+        self.repeats = period > 0
         self.stop = self.start + self.length / 1000
         self.kind = np.array([(one.kind or UNKNOWN).casefold() for one in rows], object)
         self.side = np.array([one.side or "" for one in rows], object)

@@ -60,7 +60,7 @@ class Limit(Strict):
 class Grade(Named):
     min_coverage: float = Field(0.99, gt=0, le=1, strict=True)
     max_gap_m: Size | None = None
-    limits: tuple[Limit, ...]  # required, so that a grade cannot allow every defect by an oversight
+    limits: tuple[Limit, ...] = ()
 
 
 class Rules(Strict):

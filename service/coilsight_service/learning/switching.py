@@ -16,7 +16,7 @@ from coilsight_service.storage.runs import LATE_S
 from coilsight_service.storage.tables import runs
 
 TOPIC = "switch"
-POLL_S = 0.25
+POLL_S = 0.5
 
 
 class Switching:

@@ -27,6 +27,7 @@ from coilsight_service.storage.presence import ALIVE_S, Presence
 TOPIC = "teaching"
 NICENESS = 19  # it gets the cores only when frames leave them idle
 LOG_LINES = 20
+RETRY_S = 1.0
 Job = dict[str, Any]
 
 
@@ -41,6 +42,7 @@ class Teaching:
     def __init__(self, database: Database, catalog: Catalog, switching: Switching, presence: Presence) -> None:
         self._database, self._catalog, self._switching, self._presence = database, catalog, switching, presence
         self._running: dict[subprocess.Popen[str], threading.Thread] = {}
+        self._closing = threading.Event()
 
     def job(self, name: str) -> Job | None:
         with self._database.reading() as connection:
@@ -77,6 +79,7 @@ class Teaching:
         self._switching.switch(name, lambda: roll_back(folder, version), "rollback", key, now=True)
 
     def close(self) -> None:
+        self._closing.set()
         for process, thread in list(self._running.items()):
             process.kill()
             thread.join()
@@ -108,7 +111,8 @@ class Teaching:
         while True:
             with suppress(StoreError):
                 return self._note(name, job)
-            time.sleep(1)
+            if self._closing.wait(RETRY_S):
+                return None
 
     def _run(self, folder: Path, *options: object) -> list[str]:
         command = [sys.executable, "-m", "coilsight_cli", "teach", str(folder.absolute()), *map(str, options)]

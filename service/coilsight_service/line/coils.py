@@ -93,7 +93,9 @@ class Coils:
         sizes = round(settings.keep_crops_mb * 1e6), round(settings.keep_tiles_mb * 1e6)
         limits, self._workers = PictureLimits(settings.keep_crops, *sizes), Workers(self.database)
         self.recorder = Recorder(self.database, self._line, limits, metrics, presence, answered_to)
-        self.grader = Grader(self.database, self._workers, metrics, has_webhook=bool(settings.webhook_url))
+        self.grader = Grader(
+            self.database, self._workers, metrics, has_grades=bool(line.grades), has_webhook=bool(settings.webhook_url)
+        )
         self.defects = Defects(self.database, self._workers)
         self.listeners: list[Callable[[Run], None]] = []  # told of each start and end, before its reply
         self._folder = Chore("folder", folding.POLL_S, partial(folding.fold_next, self.database, self._workers))

@@ -11,6 +11,7 @@ from coilsight_service.line.watch import REFUSED
 
 SILENT_S = 3
 UNDECIDED_RUN = 3  # frames in a row
+STRAY_S = 30  # for how long frames of no known camera are spoken of
 DRIFT = {"brightness": 0.3, "sharpness": 0.4}  # in the logarithm, as in the alert rules
 Camera = dict[str, Any]
 
@@ -44,7 +45,7 @@ def _camera_alerts(pipeline: Pipeline, cameras: list[Camera], health: list[Camer
             yield f"{name} is silent while others send: its part of the strip is not inspected."
         elif running and camera["name"] in behind:
             yield f"{name} has fallen behind the others."
-        if camera["in_a_row"] >= UNDECIDED_RUN:
+        if camera["in_a_row"] >= UNDECIDED_RUN and (camera["name"] or camera["age_s"] < STRAY_S):
             how = "were refused" if camera["verdict"] == REFUSED else "are undecided"
             yield f"{name}: its last {camera['in_a_row']:,} frames {how}, since {camera['reason']}."
     for camera in health:
@@ -59,6 +60,8 @@ def _server_alerts(pipeline: Pipeline) -> Iterator[str]:
         yield f"Nothing is inspected: {pipeline.fault or 'the server is starting or stopping'}."
     elif (waited_s := time.time() - pipeline.answered_to()) > SILENT_S:
         yield f"A frame has waited {waited_s:.0f} s for its verdict."
+    if time.time() < pipeline.watch.locked_out_at + STRAY_S:
+        yield "Frames are being refused, since their sender has no key that may send."
     if error := pipeline.coils.recorder.error:
         yield f"Coils are not being recorded: {error}"
     if pipeline.webhook and (error := pipeline.webhook.error):

@@ -40,9 +40,11 @@ class Watch:
     def __init__(self, line: Line) -> None:
         self._line, self._lock, self._turn = line, threading.Lock(), 0
         self._seen = {camera.name: Seen() for camera in line.cameras}
+        self.locked_out_at = 0.0  # when a frame last came without the right to
 
     def note(self, outcome: Outcome) -> None:
         if not outcome.is_the_lines:
+            self.locked_out_at = time.time()
             return
         with self._lock:
             if (seen := self._seen.get(name := outcome.origin.camera or "")) is None:

@@ -1,5 +1,6 @@
 """Reads large runs in processes of their own, so that they never hold the interpreter from a frame."""
 
+import gc
 import os
 import threading
 from collections.abc import Callable
@@ -26,7 +27,11 @@ def _own_database(url: str) -> Database:
 
 
 def _in_worker(url: str, work: Callable[..., T], *arguments: object) -> T:
-    return work(_own_database(url), *arguments)
+    gc.disable()  # it would walk 200,000 new defects again and again, which takes a third of the time
+    try:
+        return work(_own_database(url), *arguments)
+    finally:
+        gc.enable()
 
 
 class Workers:
@@ -35,6 +40,11 @@ class Workers:
     def __init__(self, database: Database) -> None:
         self._database, self._starting, self._closed = database, threading.Lock(), False
         self._processes: dict[str, ProcessPoolExecutor] = {}
+
+    def keep_ready(self, purpose: str, work: Callable[..., object]) -> None:
+        """Starts that process for good, and has it import what `work` needs, which takes over a second."""
+        self._processes[purpose] = ProcessPoolExecutor(1)
+        self._processes[purpose].submit(callable, work)
 
     def is_small(self, run: Run) -> bool:
         with self._database.reading() as connection:

@@ -6,6 +6,7 @@ import time
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 import sqlalchemy as sql
 import urllib3
@@ -72,12 +73,13 @@ class Webhook:
         now, created = datetime.now(UTC), datetime.fromtimestamp(message.created_at, UTC).isoformat()
         about = {"id": message.message_id, "sequence": message.id, "type": "coil.disposition", "timestamp": created}
         body = json.dumps(about | {"data": json.loads(message.data)})
+        login = urllib3.util.parse_url(self._url).auth
         headers = {
             "content-type": "application/json",
             "webhook-id": message.message_id,
             "webhook-timestamp": str(int(now.timestamp())),
             "webhook-signature": self._signer.sign(message.message_id, now, body),
-        } | urllib3.make_headers(basic_auth=urllib3.util.parse_url(self._url).auth)
+        } | urllib3.make_headers(basic_auth=login and unquote(login))
         try:
             reply = self._http.request("POST", self._url, body=body, headers=headers, preload_content=False)
         except urllib3.exceptions.HTTPError as error:

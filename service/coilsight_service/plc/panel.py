@@ -161,7 +161,7 @@ class Panel:
             causes = {
                 Cause.ENGINE: pipeline.fault,
                 Cause.CAMERA_BEHIND: self._behind and time.monotonic() < self._frame_at + INSPECTING_S,
-                Cause.OTHER_SERVER: pipeline.presence.others,
+                Cause.OTHER_SERVER: any(one["serving"] for one in pipeline.presence.others),
                 Cause.STORE: pipeline.coils.recorder.error,
                 Cause.WEBHOOK: pipeline.webhook and pipeline.webhook.error,
             }

@@ -33,6 +33,7 @@ class Presence:
         process, self._cameras = psutil.Process(), cameras
         self.id, self.others = uuid.uuid4().hex, list[Server]()
         self._row = {"id": self.id, "host": socket.gethostname(), "pid": process.pid, "born_at": process.create_time()}
+        self.serving = False
         self._row |= {"plc": plc, "webhook": webhook}
 
     def beat(self, connection: sql.Connection, written_to: float) -> None:
@@ -45,7 +46,12 @@ class Presence:
             if one["seen_at"] < now - FORGOTTEN_S or (one["host"] == self._row["host"] and _has_ended(one))
         ]
         connection.execute(servers.delete().where(servers.c.id.in_([self.id, *gone])))
-        news = {"seen_at": now, "written_to": written_to, "cameras": json.dumps(self._cameras())}
+        news = {
+            "seen_at": now,
+            "serving": self.serving,
+            "written_to": written_to,
+            "cameras": json.dumps(self._cameras()),
+        }
         connection.execute(servers.insert(), self._row | news)
         self.others = [one for one in others if one["id"] not in gone and one["seen_at"] > now - ALIVE_S]
 

@@ -170,6 +170,7 @@ servers = Table(
     Column("born_at", Double, nullable=False),  # its process
     Column("seen_at", Double, nullable=False),
     Column("written_to", Double, nullable=False),
+    Column("serving", Boolean, nullable=False),  # false while it starts
     Column("plc", Boolean, nullable=False),
     Column("webhook", Boolean, nullable=False),
     Column("cameras", Text, nullable=False),  # see Watch.summary

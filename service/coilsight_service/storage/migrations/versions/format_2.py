@@ -101,7 +101,7 @@ def _add_tables() -> None:
         *_columns(Text, "host cameras", nullable=False),
         Column("pid", Integer, nullable=False),
         *_columns(Double, "born_at seen_at written_to", nullable=False),
-        *_columns(Boolean, "plc webhook", nullable=False),
+        *_columns(Boolean, "serving plc webhook", nullable=False),
     )
     op.create_table("notes", *_columns(Text, "topic name", primary_key=True), Column("value", Text, nullable=False))
 
