@@ -36,7 +36,7 @@ from coilsight_training.calibration.counting import score_new_frames
 from coilsight_training.calibration.sight import DEFAULT_RATE, check_sight
 from coilsight_training.examples.datasets import GOOD
 from coilsight_training.examples.finding import Example
-from coilsight_training.examples.keeping import Kept, cut_out, in_spots, kept_file, read_kept
+from coilsight_training.examples.keeping import Kept, cut_out, kept_file, read_kept
 from coilsight_training.examples.lessons import learn_kinds, with_finder
 from coilsight_training.progress import track
 
@@ -102,7 +102,7 @@ def _teach_tile(inspector: Inspector, engine: CpuEngine, tile: Pixels, within: M
 
 def _teach_false_alarm(inspector: Inspector, engine: CpuEngine, mark: Marked, limit: float) -> None:
     """One that cannot be taught is named and passed over, so that it keeps no other review from being learnt."""
-    within = cv2.dilate(in_spots(mark.mask()).view(np.uint8), AROUND_OUTLINE) > 0
+    within = cv2.dilate(Kept.of(GOOD, mark.tile, mark.mask()).spots.view(np.uint8), AROUND_OUTLINE) > 0
     spots, rows = inspector.spots(inspector.score([mark.tile])[0], mark.tile), engine.bank
     if (spots[spots_on_strip(mark.tile.shape)] * within).max() > limit:
         why = "it scores as a plain defect does. If it does no harm, give it a kind, and make that --harmless"
@@ -144,7 +144,7 @@ class _Teacher:
         self.thresholds, self.learnt = dict(recipe.manifest.thresholds), dict.fromkeys(recipe.record.learnt)
         self.kept, self.rows_added = read_kept(recipe), 0
         self.kinds: Kinds | None = None  # where they are learnt anew
-        marked = [(one, Kept(one.kind, one.tile, in_spots(one.mask()))) for one in lessons.reviewed]
+        marked = [(one, Kept.of(one.kind, one.tile, one.mask())) for one in lessons.reviewed]
         self.false_alarms = [one for one, kept in marked if one.kind == GOOD and kept.spots.any()]
         known = {one.key: one.kind for one in self.kept}
         # An example that has since been reviewed as good is among these, and is dropped.

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -12,7 +13,7 @@ from coilsight.frames.frame import Frame
 from coilsight.frames.pixels import Pixels, digest
 from coilsight.inspection.inspector import Inspector
 from coilsight.inspection.masks import Mask
-from coilsight.inspection.tiling import SPOT_STRIDE, spots_on_strip
+from coilsight.inspection.tiling import MAP_STRIDE, SPOT_STRIDE, cells, spots_on_strip
 from coilsight.recipes.recipe import EXAMPLES, Recipe
 from coilsight_training.examples.finding import Example
 from coilsight_training.progress import track
@@ -24,18 +25,26 @@ log = logging.getLogger("coilsight")
 class Kept:
     kind: str
     tile: Pixels
-    spots: Mask  # those that the defect lies in; all of them where nobody said
+    cells: Mask  # of the map, that the defect lies in; all of them where nobody said
+
+    @classmethod
+    def of(cls, kind: str, tile: Pixels, mask: Mask) -> "Kept":
+        return cls(kind, tile, _coarser(mask, MAP_STRIDE))
+
+    @cached_property
+    def spots(self) -> Mask:
+        return _coarser(self.cells, SPOT_STRIDE // MAP_STRIDE)
 
     @property
     def key(self) -> tuple[str, str]:
         return digest(self.tile), digest(self.spots.view(np.uint8))
 
 
-def in_spots(mask: Mask) -> Mask:
+def _coarser(mask: Mask, stride: int) -> Mask:
     rows, columns = np.nonzero(mask)
-    spots = np.zeros([part.stop for part in spots_on_strip(mask.shape)], bool)
-    spots[rows // SPOT_STRIDE, columns // SPOT_STRIDE] = True
-    return spots
+    coarse = np.zeros([cells(side, stride) for side in mask.shape], bool)
+    coarse[rows // stride, columns // stride] = True
+    return coarse
 
 
 def cut_out(inspector: Inspector, examples: Sequence[Example], bit_depth: int | None) -> Iterator[Kept]:
@@ -57,7 +66,7 @@ def cut_out(inspector: Inspector, examples: Sequence[Example], bit_depth: int | 
             else:
                 sizes = [float(np.count_nonzero(part)) for part in parts]
             best = int(np.argmax(sizes))
-            yield Kept(kind, plan.tiles[best].copy(), in_spots(parts[best].view(bool)))
+            yield Kept.of(kind, plan.tiles[best].copy(), parts[best].view(bool))
 
 
 def read_kept(recipe: Recipe) -> list[Kept]:
@@ -68,7 +77,7 @@ def read_kept(recipe: Recipe) -> list[Kept]:
         Kept(
             arrays[f"{at}.kind"].tobytes().decode(),
             cv2.imdecode(arrays[f"{at}.png"], cv2.IMREAD_GRAYSCALE),
-            arrays[f"{at}.spots"],
+            cv2.imdecode(arrays[f"{at}.cells"], cv2.IMREAD_GRAYSCALE) > 0,
         )
         for at in range(len(arrays) // 3)
     ]
@@ -80,7 +89,7 @@ def kept_file(kept: Sequence[Kept]) -> bytes:
         own = {
             "kind": np.frombuffer(one.kind.encode(), np.uint8),
             "png": cv2.imencode(".png", one.tile)[1],
-            "spots": one.spots,
+            "cells": cv2.imencode(".png", one.cells.view(np.uint8))[1],
         }
         arrays |= {f"{at}.{name}": array for name, array in own.items()}
     return safetensors.numpy.save(arrays)

@@ -10,9 +10,12 @@ from numpy.typing import NDArray
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 
+from coilsight.engines import Outputs
+from coilsight.inspection.defects import outline
 from coilsight.inspection.inspector import Inspector
 from coilsight.inspection.kinds import Kinds, KindsSpec, Rows, core_of, describe, extremes
-from coilsight.inspection.tiling import patches_of_spots, spots_on_strip
+from coilsight.inspection.result import THRESHOLD
+from coilsight.inspection.tiling import MAP_STRIDE, patches_of_spots, spots_on_strip
 from coilsight.recipes.manifest import Thresholds
 from coilsight.recipes.recipe import CALIBRATION
 from coilsight_training.calibration.growing import level_and_spread
@@ -26,9 +29,9 @@ FINDER_PENALTY, CLASSIFIER_PENALTY = 0.1, 0.01  # on the squared weights
 DEFECT_WEIGHT = 1000  # all examples together weigh as much as this many rows of the bank
 FINDER_QUANTILE = 0.99  # of the bank's rows, which the finder leaves alone
 FINDER_SPREADS = 1.5  # what it adds to a spot, for each standard deviation of those rows' logits
-OUTLINE_SHARE = 0.1  # and to the map, of the outline's level
-MAX_MIN_LIKENESS, LIKENESS_QUANTILE, LIKENESS_MARGIN = 0.55, 0.05, 0.9
-MIN_HARMLESS_CONFIDENCE, MAX_HARMFUL_PATCH = 0.7, 0.9
+OUTLINE_SHARES = 0, 0.025, 0.05, 0.1, 0.2  # and to the map, of the outline's level: one is chosen for each recipe
+LIKENESS_QUANTILE, LIKENESS_MARGIN, MIN_LIKENESS_RANGE = 0.05, 0.95, (0.3, 0.75)
+MIN_HARMLESS_CONFIDENCE, MAX_HARMFUL_PATCH = 0.55, 0.95
 EXTREMES_MARGIN = 0.15  # in the logarithm: a harmless mark may be this much darker or brighter than any example was
 
 
@@ -66,9 +69,23 @@ def _finder(bank: Rows, defects: Sequence[Rows]) -> Rows:
 def _min_likeness(described: Rows, owners: NDArray[Any]) -> float:
     """A little under how alike nearly every example is to the nearest of the others."""
     likeness = np.where(owners[:, None] == owners, -1, described @ described.T).max(1)
-    return min(
-        MAX_MIN_LIKENESS, max(LIKENESS_MARGIN * float(np.quantile(likeness, LIKENESS_QUANTILE)), MAX_MIN_LIKENESS / 2)
-    )
+    return float(np.clip(LIKENESS_MARGIN * np.quantile(likeness, LIKENESS_QUANTILE), *MIN_LIKENESS_RANGE))
+
+
+def _outline_gain(kinds: Kinds, outlined: Sequence[tuple[Kept, Outputs]], inspector: Inspector) -> float:
+    """The one that best redraws the examples' own outlines. The finder helps with boxes, and blurs a thin crack."""
+    gains = np.array(OUTLINE_SHARES) * inspector.thresholds.pixel
+    overlap = np.zeros((len(gains), 2))
+    for one, outputs in outlined:
+        own = np.s_[: len(one.cells), : one.cells.shape[1]]
+        plain, likeness = outputs["map"][own], kinds.likeness(outputs["features"], outputs["map"].shape)[own]
+        spots = inspector.spots(outputs, one.tile)[spots_on_strip(one.tile.shape)] / inspector.thresholds.frame
+        spots.flat[np.where(one.spots, spots, -np.inf).argmax()] += THRESHOLD  # so that it alarms
+        for row, gain in zip(overlap, gains.tolist(), strict=True):
+            mask = outline(spots, plain + gain * likeness, inspector.thresholds.pixel, one.tile.shape, 0, 0).mask
+            drawn = mask[::MAP_STRIDE, ::MAP_STRIDE]
+            row += 2 * (drawn & one.cells).sum(), drawn.sum() + one.cells.sum()
+    return float(gains[(overlap[:, 0] / overlap[:, 1].clip(1)).argmax()])
 
 
 def learn_kinds(inspector: Inspector, kept: Sequence[Kept], harmless: Sequence[str]) -> Kinds:
@@ -77,22 +94,24 @@ def learn_kinds(inspector: Inspector, kept: Sequence[Kept], harmless: Sequence[s
     calibration, names = recipe.arrays(CALIBRATION, inspector.precision), sorted({one.kind for one in kept})
     usual = np.median(calibration["top_spots"].max(1) if "top_spots" in calibration else calibration["scores"])
     finds = "top_spots" in calibration  # a recipe of format 1 could not tell what a finder does to its good frames
-    outline_gain = OUTLINE_SHARE * inspector.thresholds.pixel * finds
     spec = KindsSpec(
         tuple(names),
         tuple(sorted(harmless)),
         CORE_SHARE,
         BASE_SHARE * float(usual),
         0,
-        outline_gain,
+        0,
         MIN_HARMLESS_CONFIDENCE,
         MAX_HARMFUL_PATCH,
     )
     described, patches, limits = [], [], np.full((len(names), 2), -np.inf, np.float32)
+    outlined = []
     for one in track(kept, "Learning from examples"):
         for flip in (np.s_[::down, ::across] for down, across in product((1, -1), repeat=2)):
             tile, within = np.ascontiguousarray(one.tile[flip]), np.ascontiguousarray(one.spots[flip])
-            (outputs,) = inspector.engine.run([tile], ("spots", "features"))
+            (outputs,) = inspector.engine.run([tile], ("spots", "map", "features"))
+            if finds and flip == np.s_[::1, ::1] and not one.cells.all() and one.kind not in harmless:
+                outlined.append((one, outputs))
             spots, features = outputs["spots"][spots_on_strip(tile.shape)], outputs["features"]
             core = core_of(spots, within, spec)
             described.append(describe(core, features, manifest.tile, manifest.grid))
@@ -110,7 +129,8 @@ def learn_kinds(inspector: Inspector, kept: Sequence[Kept], harmless: Sequence[s
         "examples": rows,
         "extremes": limits + np.float32(EXTREMES_MARGIN),
     }
-    spec = replace(spec, min_likeness=_min_likeness(rows, np.repeat(np.arange(len(kept)), 4)))
+    gain = _outline_gain(Kinds(spec, arrays, manifest.tile, manifest.grid), outlined, inspector)
+    spec = replace(spec, min_likeness=_min_likeness(rows, np.repeat(np.arange(len(kept)), 4)), outline_gain=gain)
     return Kinds(spec, arrays, manifest.tile, manifest.grid)
 
 
