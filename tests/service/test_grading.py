@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
+import psutil
 import pytest
 
 from coilsight import Client
@@ -84,6 +85,14 @@ def test_a_frozen_server_holds_the_coil_until_it_is_known_to_be_dead(tmp_path, m
         assert graded(server)["decision"] == "hold"
         other.process.kill()
         eventually(lambda: report(server)["decision"] == "release")
+
+
+def test_a_killed_server_leaves_no_process_behind(tmp_path):
+    (tmp_path / "line.toml").write_text(GRADED)
+    with server_process(tmp_path, "--line", "line.toml") as server:
+        children = psutil.Process(server.process.pid).children()
+    assert children
+    eventually(lambda: not any(one.is_running() and one.status() != psutil.STATUS_ZOMBIE for one in children))
 
 
 def test_a_person_overrules_on_record_until_a_new_defect_comes(tmp_path):

@@ -1,29 +1,23 @@
 """`teach`: a new version of a recipe, without its training frames and without torch."""
 
-import io
-import logging
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-import cv2
-import numpy as np
 import safetensors.numpy
-from PIL import Image
 
 from coilsight.engines import fastest_on_cpu
 from coilsight.engines.cpu_engine import CpuEngine
 from coilsight.engines.self_test import reference_file
 from coilsight.errors import InputError
-from coilsight.frames.frame import Frame, printable_path, read_file
+from coilsight.frames.frame import printable_path
 from coilsight.frames.marked import Marked
-from coilsight.frames.pixels import Pixels, digest
 from coilsight.inspection.inspector import Inspector
 from coilsight.inspection.kinds import Kinds
-from coilsight.inspection.masks import Mask
 from coilsight.inspection.tiling import spots_on_strip
 from coilsight.recipes import bank
 from coilsight.recipes.history import Record
@@ -32,6 +26,7 @@ from coilsight.recipes.recipe import BANK, CALIBRATION, EXAMPLES, KINDS, REFEREN
 from coilsight.recipes.settings import InspectionSettings
 from coilsight.recipes.thresholds import frame_threshold
 from coilsight.recipes.writing import check_target, write_recipe
+from coilsight_training.bank.quieting import teach_false_alarm, teach_frame
 from coilsight_training.calibration.counting import score_new_frames
 from coilsight_training.calibration.sight import DEFAULT_RATE, check_sight
 from coilsight_training.examples.datasets import GOOD
@@ -40,14 +35,7 @@ from coilsight_training.examples.keeping import Kept, cut_out, kept_file, read_k
 from coilsight_training.examples.lessons import learn_kinds, with_finder
 from coilsight_training.progress import track
 
-log = logging.getLogger("coilsight")
-
-MARGIN = 0.9  # a taught tile must end this far below the threshold, so that it is quiet on other machines too
-MAX_ROUNDS = 4  # each round adds a ring of patches, and a mark that needs more is no blemish
-AROUND = np.ones((3, 3), np.uint8)  # a spot's score draws on the patches beside its own
-AROUND_OUTLINE = np.ones((5, 5), np.uint8)  # in spots: those that alarm may lie just beside a defect's outline
 MAX_GOOD_SCORE = 4.0  # in thresholds for the default rate. A frame over this is taken to hold a real defect
-OUTLINE_REDNESS = 100  # by how much red exceeds green in a drawn outline; steel never has that
 NONE_LEFT = "all of the recipe's examples have since been reviewed as good: roll it back to a version without them"
 
 
@@ -68,71 +56,6 @@ class Lessons:
 class Taught:
     recipe: Recipe
     rows_added: int  # the most that any precision's bank gained
-
-
-def _check_unmarked(path: Path) -> None:
-    if (data := read_file(path)).startswith((b"\xff\xd8", b"\x89PNG")):
-        picture = Image.open(io.BytesIO(data))
-        if picture.mode == "RGB":
-            redness = np.asarray(picture, np.int16) @ np.array([1, -1, 0], np.int16)
-            if redness.max() > OUTLINE_REDNESS and abs(np.median(redness)) < 2:
-                raise InputError(
-                    f"{path} has a red outline drawn on it: teach the camera's own frame, not a crop or overlay"
-                )
-
-
-def _teach_tile(inspector: Inspector, engine: CpuEngine, tile: Pixels, within: Mask | bool = True) -> bool:
-    """Adds only the patches at and around the spots that alarm `within`, so that the rest teaches nothing."""
-    grid, threshold = inspector.recipe.manifest.grid, inspector.thresholds.frame
-    known, on_strip = np.zeros(grid, bool), spots_on_strip(tile.shape)
-    for turn in range(MAX_ROUNDS + 1):
-        (outputs,) = engine.run([tile], ("spots", "features"))
-        spots = inspector.spots(outputs, tile)
-        own = spots[on_strip] * within
-        if own.max() <= MARGIN * threshold or turn == MAX_ROUNDS:
-            break
-        hot = np.zeros_like(spots)
-        hot[on_strip] = own > MARGIN * threshold
-        patches = cv2.resize(hot, grid[::-1], interpolation=cv2.INTER_AREA) > 0
-        wanted = cv2.dilate((patches | known).astype(np.uint8), AROUND) > 0
-        engine.use_bank(np.concatenate([engine.bank, outputs["features"][(wanted & ~known).ravel()]]))
-        known = wanted
-    return bool(own.max() <= threshold)
-
-
-def _teach_false_alarm(inspector: Inspector, engine: CpuEngine, mark: Marked, limit: float) -> None:
-    """One that cannot be taught is named and passed over, so that it keeps no other review from being learnt."""
-    within = cv2.dilate(Kept.of(GOOD, mark.tile, mark.mask()).spots.view(np.uint8), AROUND_OUTLINE) > 0
-    spots, rows = inspector.spots(inspector.score([mark.tile])[0], mark.tile), engine.bank
-    if (spots[spots_on_strip(mark.tile.shape)] * within).max() > limit:
-        why = "it scores as a plain defect does. If it does no harm, give it a kind, and make that --harmless"
-    elif _teach_tile(inspector, engine, mark.tile, within):
-        return
-    else:
-        engine.use_bank(rows)
-        why = "it would still alarm. Fit a new recipe with such frames among the good ones"
-    log.warning("Defect %d was not taught as good (%s), since %s.", mark.defect, inspector.precision, why)
-
-
-def _teach_frame(inspector: Inspector, engine: CpuEngine, path: Path, limit: float, bit_depth: int | None) -> str:
-    """Returns the frame's digest."""
-    frame = Frame.read(path, bit_depth=bit_depth)
-    _check_unmarked(path)
-    plan = inspector.plan(frame)
-    # Darkness beside the strip is no obstacle: the line may have declared it, and only the lit part is taught.
-    if obstacles := [one.reason for one in plan.objections if one not in plan.strip.objections or not plan.tiles]:
-        raise InputError(f"{path} cannot be taught, since {obstacles[0]}. For new conditions, fit a new recipe")
-    if plan.strip.torn:
-        raise InputError(f"{path} cannot be taught, since its edge is torn: see --edge-depth-px")
-    for outputs, tile in zip(inspector.score(plan.tiles), plan.tiles, strict=True):
-        if inspector.spots(outputs, tile)[spots_on_strip(tile.shape)].max() > limit:
-            raise InputError(
-                f"{path} scores as a plain defect does, and teaching it would blind the recipe to such defects. "
-                "If the mark does no harm, teach it with --examples and --harmless, or fit again with such frames"
-            )
-    if not all(_teach_tile(inspector, engine, tile) for tile in plan.tiles):
-        raise InputError(f"{path} would still alarm: fit a new recipe with it among the good frames")
-    return digest(frame.pixels)
 
 
 class _Teacher:
@@ -175,6 +98,7 @@ class _Teacher:
         limit = MAX_GOOD_SCORE * frame_threshold(calibration["scores"], DEFAULT_RATE)
         if lessons.calibration or lessons.good or self.false_alarms:
             inspector = Inspector(recipe, fastest_on_cpu([precision]), threads=self._threads)
+            before = copy(inspector)
             inspector.thresholds, inspector.kinds = thresholds, self.kinds or inspector.kinds
         if lessons.calibration:
             calibration["scores"] = score_new_frames(
@@ -186,16 +110,16 @@ class _Teacher:
         self.files[file_name(CALIBRATION, precision)] = safetensors.numpy.save(calibration)
         if lessons.good or self.false_alarms:
             inspector.thresholds = thresholds
-            self._teach_good(inspector, limit)
+            self._teach_good(inspector, before, limit)
 
-    def _teach_good(self, inspector: Inspector, limit: float) -> None:
+    def _teach_good(self, inspector: Inspector, before: Inspector, limit: float) -> None:
         engine, precision, lessons = inspector.engine, inspector.precision, self._lessons
         assert isinstance(engine, CpuEngine)
         rows_before = len(engine.bank)
         for path in track(lessons.good, f"Teaching ({precision})") if lessons.good else ():
-            self.learnt[_teach_frame(inspector, engine, path, limit, lessons.bit_depth)] = None
+            self.learnt[teach_frame(inspector, engine, path, limit, lessons.bit_depth)] = None
         for mark in track(self.false_alarms, f"Teaching false alarms ({precision})") if self.false_alarms else ():
-            _teach_false_alarm(inspector, engine, mark, limit)
+            teach_false_alarm(inspector, before, engine, mark, limit)
         self.rows_added = max(self.rows_added, len(engine.bank) - rows_before)
         reference = self._recipe.arrays(REFERENCE, precision)
         outputs = engine.run([reference["tile"]])[0]

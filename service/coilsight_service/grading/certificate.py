@@ -5,11 +5,12 @@ from collections import Counter
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from importlib.resources import files
+from itertools import groupby
 from typing import Any
 
 import jinja2
 
-from coilsight_service.line.coil import Coil, OnSide
+from coilsight_service.line.coil import Coil, Disposition, OnSide
 from coilsight_service.line.config import Line
 
 MAP_SIZE = 900, 130
@@ -33,7 +34,7 @@ def _map(coil: Coil, side: str) -> dict[str, Any]:
 
     def box(from_m: float, to_m: float, from_mm: float, to_mm: float, step: int) -> tuple[int, ...]:
         x, right = (MAP_SIZE[0] * value / length for value in (from_m, to_m))
-        y, bottom = (MAP_SIZE[1] * (value - low) / (high - low) for value in (from_mm, to_mm))
+        y, bottom = (MAP_SIZE[1] * (high - value) / (high - low) for value in (to_mm, from_mm))
         return tuple(step * int(value / step) for value in (x, y, max(right - x, step), max(bottom - y, step)))
 
     marks = {
@@ -45,6 +46,12 @@ def _map(coil: Coil, side: str) -> dict[str, Any]:
         box(one.from_m, one.to_m, one.from_mm or low, high if one.to_mm is None else one.to_mm, 1) for one in gaps
     }
     return about | {"low": low, "high": high, "marks": sorted(marks), "unseen": sorted(unseen)}
+
+
+def _turning_points(coil: Coil) -> list[Disposition]:
+    """Each review changes the reasons. Of the rules' decisions that differ only in those, the last is printed."""
+    alike = groupby(coil.dispositions, lambda one: (one.decision, one.grade, one.overruled_by and one.id))
+    return [list(group)[-1] for _, group in alike]
 
 
 def _time(seconds: float | None) -> str:
@@ -64,6 +71,7 @@ def to_certificate(coil: Coil) -> bytes:
         coil=coil,
         line=Line.of_run(vars(coil)),
         size=MAP_SIZE,
+        decisions=_turning_points(coil),
         maps=[_map(coil, side) for side in coil.coverage],
         counts=sorted(Counter((one.kind or "not named", one.side or "–") for one in coil.defects).items()),
         largest=sorted(coil.defects, key=lambda one: -(one.area_mm2 or one.area_px))[:LISTED],

@@ -31,11 +31,12 @@ class Switching:
         """Blocks. `write` changes the folder."""
         old = self._catalog.get(name).recipe.version
         with self._database.writing() as connection:
-            under_way = sql.select(runs.c.id).where(runs.c.ended_at.is_(None), runs.c.updated_at > time.time() - LATE_S)
-            held = [] if now else list(connection.scalars(under_way))
-            # A coil that is already waiting out an earlier switch keeps the version that it has.
+            under_way = sql.select(runs).where(runs.c.ended_at.is_(None), runs.c.updated_at > time.time() - LATE_S)
+            held = [] if now else connection.execute(under_way).all()
+            # Coils that are still waiting out an earlier switch keep the version that they have.
             earlier = self._catalog.holds.get(name)
-            note = {"old": earlier.version if earlier else old, "runs": held, "at": time.time()}
+            kept = earlier.version if earlier and {run.coil_id for run in held} <= earlier.coils else old
+            note = {"old": kept, "runs": [run.id for run in held], "at": time.time()}
             changes.note(connection, key, action, recipe=name, before=old, version=write().version)
             write_note(connection, TOPIC, name, note)
         self.follow()

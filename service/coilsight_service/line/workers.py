@@ -3,6 +3,7 @@
 import gc
 import os
 import threading
+import time
 from collections.abc import Callable
 from functools import cache
 from typing import TypeVar
@@ -19,11 +20,24 @@ IDLE_S = 60  # after which a process ends, and gives its memory back
 NICENESS = 10  # frames come first, and a busy server still gives a worker a tenth of a core
 
 
-@cache
-def _own_database(url: str) -> Database:
+_own_database = cache(Database)
+
+
+def _settle_in(server: int) -> None:
+    """A worker would outlive a server that is killed, so it watches that."""
+
+    def watch() -> None:
+        while os.getppid() == server:
+            time.sleep(1)
+        os._exit(1)
+
     if hasattr(os, "nice"):
         os.nice(NICENESS)
-    return Database(url)
+        threading.Thread(target=watch, daemon=True).start()
+
+
+def _process(idle_s: float | None) -> ProcessPoolExecutor:
+    return ProcessPoolExecutor(1, timeout=idle_s, initializer=_settle_in, initargs=(os.getpid(),))
 
 
 def _in_worker(url: str, work: Callable[..., T], *arguments: object) -> T:
@@ -43,7 +57,7 @@ class Workers:
 
     def keep_ready(self, purpose: str, work: Callable[..., object]) -> None:
         """Starts that process for good, and has it import what `work` needs, which takes over a second."""
-        self._processes[purpose] = ProcessPoolExecutor(1)
+        self._processes[purpose] = _process(None)
         self._processes[purpose].submit(callable, work)
 
     def is_small(self, run: Run) -> bool:
@@ -58,7 +72,7 @@ class Workers:
             if self._closed:
                 raise StoreError("the server is stopping")
             if purpose not in self._processes:
-                self._processes[purpose] = ProcessPoolExecutor(1, timeout=IDLE_S)
+                self._processes[purpose] = _process(IDLE_S)
             process = self._processes[purpose]
         try:
             result: T = process.submit(_in_worker, self._database.url, work, run, *arguments).result()
