@@ -7,7 +7,7 @@ const NUMBERED = 9; // kinds that have a key. The others have only their button
 
 class Gallery {
   constructor(coilId) {
-    Object.assign(this, { coilId, cards: [], at: 0, kinds: [], done: [], saving: Promise.resolve() });
+    Object.assign(this, { coilId, cards: [], at: 0, kinds: [], done: [], loading: true, saving: Promise.resolve() });
     [this.grid, this.current, this.keys] = [html("div", { class: "cards" }), html("div"), html("div", { class: "row keys" })];
     this.progress = html("p", { class: "quiet", role: "status" });
     this.newKind = html("input", { maxlength: 64, size: 16, required: true, id: "new-kind" });
@@ -19,7 +19,9 @@ class Gallery {
     // A kind keeps its key for as long as the page is open.
     const known = [...recipes.flatMap((one) => one.kinds), ...Object.keys(kinds)].filter((kind) => kind !== "good").sort();
     this.kinds = [...new Set([...this.kinds, ...known])];
-    this.showCards(waiting.map((defect) => this.card(defect)), 0);
+    this.loading = false;
+    // An undo may have brought a card back meanwhile, and its labelling will load the rest.
+    if (!this.cards.length) this.showCards(waiting.map((defect) => this.card(defect)), 0);
   }
 
   card(defect) {
@@ -64,7 +66,8 @@ class Gallery {
       key("U", "undo", () => this.undo()),
     );
     const left = this.cards.filter((card) => !card.label).length;
-    put(this.progress, this.cards.length ? `${count(left, "defect")} to go in this batch, the unknown and the least certain first.` : "No defect is waiting for a review.");
+    const none = this.loading ? "Looking for more…" : "No defect is waiting for a review.";
+    put(this.progress, this.cards.length ? `${count(left, "defect")} to go in this batch, the unknown and the least certain first.` : none);
   }
 
   /** Reviews are sent in order behind the typing, and a card says so until its own is stored. */
@@ -91,8 +94,8 @@ class Gallery {
     const open = [...this.cards.keys()].filter((at) => !this.cards[at].label);
     if (open.length) return this.choose(open.find((at) => at > this.at) ?? open[0]);
     // No card is current until more have come, so that a further key changes nothing.
+    this.loading = true;
     this.showCards([], 0);
-    put(this.progress, "Looking for more…");
     attempt("Loading more", () => this.load())();
   }
 
