@@ -16,6 +16,7 @@ import pytest
 
 from coilsight import Client
 from coilsight_service.grading import grader
+from coilsight_service.storage.reviews import read_marked
 from tests.service.lines import GRADED, STEP_M, call, graded, line_server, pass_coil, report, send
 from tests.support import eventually, free_port, good_frame, server_process, with_spot
 
@@ -133,6 +134,16 @@ def test_a_review_corrects_the_grade_on_record_and_can_be_taken_back(tmp_path, u
         assert [(one["before"], one["kind"]) for one in record] == [("scale", None), ("good", "scale"), (None, "good")]
         assert [server.http.post(address, json=body).status_code for body in ({}, {"kind": "unknown"})] == [400, 400]
         assert server.http.post("/v1/defects/999/review", json={"kind": "good"}).status_code == 404
+
+
+def test_a_reviewed_defects_tile_is_read_back_to_the_last_pixel(server):
+    frame = with_spot(good_frame(shape=(96, 128)))
+    server.mark_the_dark()
+    server.post(frame, coil_id="C")
+    server.http.post(f"/v1/defects/{report(server)['defects'][0]['id']}/review", json={"kind": "spot"})
+    with server.pipeline.coils.database.reading() as connection:
+        (marked,), lacking = read_marked(connection, "galv", [])
+    assert (marked.tile.tolist(), marked.mask().tolist(), lacking) == (frame.tolist(), (frame == 10).tolist(), 0)
 
 
 def test_a_roll_is_named_and_dirt_on_the_lens_is_no_roll(tmp_path):

@@ -22,7 +22,7 @@ RETRY_S = 1.0
 MAX_BACKLOG_KB = 100_000
 MAX_RECORDS_A_WRITE = 2000
 BEAT_S = 0.45  # so that every other flush tells the other servers how far this one has written
-# Encoding a tile takes about 10 ms a megapixel. In a flood of defects, those past this budget keep only their crops.
+# Storing a tile takes about 5 ms a megapixel. In a flood of defects, those past this budget keep only their crops.
 TILE_PIXELS_A_SECOND, TILE_PIXELS_AT_ONCE = 8e6, 48e6
 
 

@@ -5,13 +5,12 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
-import cv2
 import numpy as np
 import sqlalchemy as sql
 
 from coilsight.frames.marked import Marked
 from coilsight_service.storage import changes, runs, tables
-from coilsight_service.storage.pictures import NAMES_A_QUERY
+from coilsight_service.storage.pictures import NAMES_A_QUERY, tile_pixels
 from coilsight_service.storage.runs import Run
 from coilsight_service.storage.tables import crops, defects, frames, tiles, tracks
 
@@ -72,8 +71,8 @@ def read_marked(connection: sql.Connection, name: str, versions: Collection[str]
 
     def marked() -> Iterator[Marked]:
         for tile, sightings in by_tile.items():
-            if png := connection.scalar(sql.select(tiles.c.image).filter_by(crop=tile)):
-                pixels = cv2.imdecode(np.frombuffer(png, np.uint8), cv2.IMREAD_GRAYSCALE)
+            if stored := connection.execute(sql.select(tiles).filter_by(crop=tile)).first():
+                pixels = tile_pixels(stored)
                 for row, corner in sightings:
                     polygons = json.loads(row.place)["outline"]
                     outline = [np.subtract(one, [corner["x"], corner["y"]], dtype=np.int32) for one in polygons]

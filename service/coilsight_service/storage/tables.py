@@ -108,7 +108,7 @@ def _pictures(name: str) -> Table:
         metadata,
         Column("id", Serial, primary_key=True),
         Column("crop", Text, nullable=False, unique=True),  # its name
-        Column("image", LargeBinary, nullable=False),  # a PNG. Format 1 has JPEG files with the outline drawn in
+        Column("image", LargeBinary, nullable=False),  # see pictures.py. Format 1 has JPEG with the outline drawn in
         Column("place", Text),  # see pictures.cut_out
         Column("first_byte", BigInteger),  # the size of all pictures before it, deleted ones too
         Column("reviewed", Boolean),
