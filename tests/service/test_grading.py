@@ -196,7 +196,7 @@ def test_the_mes_gets_every_disposition_in_order_across_an_outage_and_a_restart(
         graded(server)
         overrule(server, "release")
         eventually(lambda: server.metric("coilsight_outbox_waiting") == 3)
-        assert "MES" in server.http.get("/v1/status").json()["alerts"][0]
+        assert "MES" in eventually(lambda: server.http.get("/v1/status").json()["alerts"])[0]
     with (
         line_server(tmp_path, GRADED, **options) as server,
         line_server(tmp_path, GRADED, **options),
@@ -204,7 +204,7 @@ def test_the_mes_gets_every_disposition_in_order_across_an_outage_and_a_restart(
     ):
         eventually(lambda: len(got) == 5, 60)
         time.sleep(0.6)
-        assert server.metric("coilsight_outbox_waiting") == 0
+        eventually(lambda: server.metric("coilsight_outbox_waiting") == 0)
     told = [
         (status, one["sequence"], one["data"]["coil_id"], one["data"]["disposition"]["decision"]) for status, one in got
     ]

@@ -58,7 +58,7 @@ class Webhook:
             unclaimed = tables.outbox.c.next_at == message.next_at
             if not outbox.change(connection, message, unclaimed, next_at=now + CLAIM_S):
                 return False
-        error = self._send(message)
+        self.error = error = self._send(message)
         self._metrics.webhooks.labels("failed" if error else "delivered").inc()
         if error and not message.error:
             log.error("the MES did not take a disposition, which will be sent again: %s", error)
