@@ -36,18 +36,20 @@ class Catalog:
         self._root, self._start, self._metrics = root, start, metrics
         self.reloading = threading.RLock()
         self.listing = Listing()
-        self.holds: dict[str, Hold] = {}
-        self._held: dict[str, tuple[frozenset[str], Inspector]] = {}
+        self._held: dict[str, tuple[Hold, Inspector]] = {}
+
+    @property
+    def holds(self) -> dict[str, Hold]:
+        return {name: hold for name, (hold, _) in self._held.items()}
 
     def hold(self, holds: dict[str, Hold]) -> None:
         """Call it before the reload that would drop those versions."""
         loaded = [*self.listing.serving.items(), *((name, one) for name, (_, one) in self._held.items())]
         self._held = {
-            name: (holds[name].coils, one)
+            name: (holds[name], one)
             for name, one in loaded
             if name in holds and one.recipe.version == holds[name].version
         }
-        self.holds = {name: holds[name] for name in self._held}
 
     def get(self, name: str | None, coil_id: str | None = None) -> Inspector:
         serving, errors = self.listing.serving, self.listing.errors
@@ -56,7 +58,7 @@ class Catalog:
             (name,) = known
         if name in serving:
             held = self._held.get(name)
-            return held[1] if held and coil_id in held[0] else serving[name]
+            return held[1] if held and coil_id in held[0].coils else serving[name]
         if name in errors:
             raise Refusal(Reason.UNKNOWN_RECIPE, f"recipe {name!r} did not load: {errors[name]}")
         choice = f"set recipe to one of: {', '.join(sorted(serving))}"

@@ -17,11 +17,12 @@ PRINTABLE = r"^[^\x00-\x1f]*$"  # a coil's id must work in a URL's path
 CoilId = Annotated[str, Field(min_length=1, max_length=256, pattern=PRINTABLE)]
 PassNo = Annotated[int, Field(ge=0, lt=2**31)]
 Coordinate = Annotated[float, Field(ge=-1e7, le=1e7)]
+COIL_ID: TypeAdapter[dict[str, str]] = TypeAdapter(dict[str, CoilId])  # under its name, which an error then gives
 
 
 def check_coil_id(coil_id: object) -> str:
     try:
-        return TypeAdapter(dict[str, CoilId]).validate_python({"coil_id": coil_id})["coil_id"]
+        return COIL_ID.validate_python({"coil_id": coil_id})["coil_id"]
     except ValidationError as error:
         raise InputError(describe(error.errors())) from error
 

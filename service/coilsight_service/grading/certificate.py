@@ -1,6 +1,5 @@
 """A run's certificate: one page to print, which needs no other file."""
 
-import math
 from collections import Counter
 from collections.abc import Sequence
 from datetime import UTC, datetime
@@ -10,6 +9,7 @@ from typing import Any
 
 import jinja2
 
+from coilsight_service.grading.judging import percent
 from coilsight_service.line.coil import Coil, Disposition, OnSide
 from coilsight_service.line.config import Line
 
@@ -27,7 +27,7 @@ def _map(coil: Coil, side: str) -> dict[str, Any]:
     length = max([coil.length_m or 0, *(one.to_m or 0 for one in (*gaps, *(() if coil.length_m else tracks)))])
     share = coil.coverage[side]
     about: dict[str, Any] = {"side": side, "count": len(defects), "gaps": len(gaps), "length": length}
-    about["coverage"] = "unknown" if share is None else f"{math.floor(10_000 * share + 1e-9) / 100:g}%"
+    about["coverage"] = "unknown" if share is None else percent(share)
     if not (length and across and max(across) > min(across)):
         return about
     low, high = min(across), max(across)

@@ -39,12 +39,12 @@ class Overrule(Strict):
     run: PassNo | None = Field(None, description="By default, the latest.")
 
 
-def _judged(database: Database, run: Run) -> tuple[Run, Disposition, Facts]:
+def _judged(database: Database, run: Run) -> tuple[Disposition, Facts]:
     with database.reading() as connection:
         run = runs.run_of(connection, run["id"])
         coil = read_coil(connection, run)
     facts = {"coverage": coil.coverage, "defect_count": len(coil.defects), "recipes": list(map(vars, coil.recipes))}
-    return run, judge(coil, Line.of_run(run)), facts
+    return judge(coil, Line.of_run(run)), facts
 
 
 class Grader:
@@ -79,7 +79,7 @@ class Grader:
             choice = ", ".join(filter(None, allowed)) or "none"
             raise InputError(f"grade: for {wish.decision}, with {ordered} ordered, it can be: {choice}")
         new = Disposition(wish.decision, grade, [wish.reason], [Evidence([])], overruled_by=wish.name, key=key)
-        facts = self._workers.on_run(_judged, run)[2]
+        facts = self._workers.on_run(_judged, run)[1]
         with self._database.writing() as connection:
             if (now := runs.run_of(connection, run["id"]))["revision"] != run["revision"]:
                 raise InputError("the run has just changed: look at it again")
@@ -98,20 +98,21 @@ class Grader:
             began = min(at for at in (run["started_at"], run["first_frame_at"], run["ended_at"]) if at)
             late = [one.host for one in servers if one.written_to < run["grade_at"] and one.seen_at > began - SILENT_S]
             state = run["updated_at"], run["revision"]
-            if not late or (now > run["grade_at"] + PATIENCE_S and self._waiting.get(run["id"]) != state):
+            if not late:
+                self._grade(run, late)
+                self._waiting.pop(run["id"], None)
+            elif now > run["grade_at"] + PATIENCE_S and self._waiting.get(run["id"]) != state:
                 self._grade(run, late)
                 self._waiting[run["id"]] = state
-                if not late:
-                    del self._waiting[run["id"]]
 
     def _grade(self, due: Run, late: list[str]) -> None:
-        read, judged, facts = self._workers.on_run(_judged, due, purpose="grading")
+        judged, facts = self._workers.on_run(_judged, due, purpose="grading")
         if late:
             judged = held(f"Records may still be on their way from the server on {', '.join(sorted(set(late)))}.")
         with self._grading:
             with self._database.writing() as connection:
                 run = runs.run_of(connection, due["id"])
-                if run["revision"] != due["revision"] or run["revision"] != read["revision"]:
+                if run["revision"] != due["revision"]:
                     return
                 unchanged = not late and run["updated_at"] == due["updated_at"]
                 again = None if unchanged else run["grade_at"] or time.time()

@@ -117,12 +117,17 @@ def _coverage(coil: Coil, side: str, gaps: Sequence[Gap], body: Span) -> float |
     return min(1.0, max(0.0, round(1 - missing_m / (min(body[1], length) - body[0]), 7)))
 
 
+def percent(share: float) -> str:
+    """Rounded down, so that 100% always means all."""
+    return f"{math.floor(10_000 * share + ROUNDING) / 100:g}%"
+
+
 def _unseen(grade: Grade, side: str, share: float | None, gap: Span) -> Iterator[Reason]:
     name = f"side {side}" if side else "the strip"
     if share is None:
         yield f"the coverage of {name} is unknown: see the run's gaps and faults", Evidence([], side)
     elif share < grade.min_coverage:
-        seen = f"{math.floor(10_000 * share + ROUNDING) / 100:g}% of {name} was inspected"
+        seen = f"{percent(share)} of {name} was inspected"
         yield f"{seen}, under min_coverage {grade.min_coverage:g}", Evidence([], side, *gap)
     if grade.max_gap_m is not None and gap[1] - gap[0] > grade.max_gap_m + ROUNDING:
         where = f"{name} has a gap from {gap[0]:.2f} to {gap[1]:.2f} m"

@@ -19,6 +19,12 @@ TOPIC = "switch"
 POLL_S = 0.5
 
 
+def _under_way() -> sql.Select[Any]:
+    return sql.select(runs.c.id, runs.c.coil_id).where(
+        runs.c.ended_at.is_(None), runs.c.updated_at > time.time() - LATE_S
+    )
+
+
 class Switching:
     """The folder changes at once. Coils that are under way can keep the old version, which stays loaded for them."""
 
@@ -31,8 +37,7 @@ class Switching:
         """Blocks. `write` changes the folder."""
         old = self._catalog.get(name).recipe.version
         with self._database.writing() as connection:
-            under_way = sql.select(runs).where(runs.c.ended_at.is_(None), runs.c.updated_at > time.time() - LATE_S)
-            held = [] if now else connection.execute(under_way).all()
+            held = [] if now else connection.execute(_under_way()).all()
             # Coils that are still waiting out an earlier switch keep the version that they have.
             earlier = self._catalog.holds.get(name)
             kept = earlier.version if earlier and {run.coil_id for run in held} <= earlier.coils else old
@@ -46,9 +51,8 @@ class Switching:
             with self._database.reading() as connection:
                 notes, holds = read_notes(connection, TOPIC), {}
                 for name, note in notes.items():
-                    still = sql.select(runs.c.coil_id).where(runs.c.id.in_(note["runs"]), runs.c.ended_at.is_(None))
-                    still = still.where(runs.c.updated_at > time.time() - LATE_S)
-                    if note["runs"] and (coils := frozenset(connection.scalars(still))):
+                    still = _under_way().where(runs.c.id.in_(note["runs"]))
+                    if note["runs"] and (coils := frozenset(run.coil_id for run in connection.execute(still))):
                         holds[name] = Hold(note["old"], coils)
             self._catalog.hold(holds)
             if notes != self._followed:

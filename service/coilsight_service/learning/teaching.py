@@ -48,7 +48,7 @@ class Teaching:
         with self._database.reading() as connection:
             return self._job(connection, name)
 
-    def start(self, name: str, key: str | None) -> Job:
+    def start(self, name: str, key: str | None) -> None:
         folder = self._catalog.get(name).recipe.folder
         workshop = _workshop(folder)
         check_target(workshop / name)
@@ -61,7 +61,6 @@ class Teaching:
             changes.note(connection, key, "teach", recipe=name, version=parent)
         thread = threading.Thread(target=self._teach, args=(name, folder, job), name="teacher", daemon=True)
         thread.start()
-        return job
 
     def switch(self, name: str, key: str | None, *, now: bool) -> None:
         folder, job = self._catalog.get(name).recipe.folder, self.job(name)

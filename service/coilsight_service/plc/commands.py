@@ -10,9 +10,7 @@ from pydantic import ValidationError
 
 from coilsight.errors import InputError
 from coilsight_service.core.access import Caller, Right
-from coilsight_service.core.query import check_coil_id
 from coilsight_service.core.refusals import Refusal
-from coilsight_service.line.coils import End, Start
 from coilsight_service.plc.panel import Panel
 from coilsight_service.plc.signals import TEXT_REGISTERS
 from coilsight_service.storage.database import StoreError
@@ -45,7 +43,7 @@ class Commands:
     """A command is carried out when its number changes, one at a time. `number` and `result` are of the last done."""
 
     def __init__(self, panel: Panel) -> None:
-        self._panel, self._pipeline, self._taken = panel, panel.pipeline, 0
+        self._panel, self._taken = panel, 0
         self.number, self.result = 0, Result.NONE
         self._waiting: asyncio.Queue[tuple[list[int], str]] = asyncio.Queue(MAX_WAITING)
         self.task = asyncio.create_task(self._work())
@@ -72,7 +70,7 @@ class Commands:
 
     def _once(self, registers: list[int], address: str, restarted: bool) -> Result:
         """The PLC goes on writing its last command to a server that has restarted, so that is kept in the database."""
-        database = self._pipeline.coils.database
+        database = self._panel.pipeline.coils.database
         with database.reading() as connection:
             last = read_notes(connection, TOPIC).get("command")
         if restarted and last and last["registers"][:2] == registers[:2]:
@@ -91,10 +89,9 @@ class Commands:
         _, action, pass_no, width_mm, length_mm, *texts = LAYOUT.unpack(struct.pack(f">{REGISTERS}H", *registers))
         coil_id, recipe, grade = map(_text, texts)
         if action == START:
-            order = Start(width_mm=width_mm, recipe=recipe or None, grade=grade or None, pass_no=pass_no or None)
-            self._pipeline.start_coil(check_coil_id(coil_id), order, caller)
+            self._panel.start_coil(coil_id, width_mm, recipe, grade, pass_no, caller)
         elif action == END:
             # The open run is ended, whatever the PLC has already put in the registers for the next one.
-            self._panel.end_coil("", End(length_m=length_mm / 1000), caller)
+            self._panel.end_coil("", length_mm / 1000, caller)
         else:
             raise InputError(f"holding register 2 must be {START} to start a coil or {END} to end it, not {action}")

@@ -17,9 +17,7 @@ from pydantic import ValidationError
 
 from coilsight.errors import InputError
 from coilsight_service.core.access import Access, Caller
-from coilsight_service.core.query import check_coil_id
 from coilsight_service.core.refusals import Refusal
-from coilsight_service.line.coils import End, Start
 from coilsight_service.plc.opcua_security import Rules, Users, secure
 from coilsight_service.plc.panel import Panel
 from coilsight_service.plc.signals import SIGNALS, short
@@ -77,16 +75,10 @@ def _method(name: str, work: Callable[..., int | None]) -> Any:
 
 async def _add_methods(line: Any, panel: Panel) -> None:
     def start(coil_id: str, width_mm: float, recipe: str, grade: str, pass_no: int) -> int:
-        order = Start(width_mm=width_mm, recipe=recipe or None, grade=grade or None, pass_no=pass_no or None)
-        return panel.pipeline.start_coil(check_coil_id(coil_id), order, _caller.get()).number
+        return panel.start_coil(coil_id, width_mm, recipe, grade, pass_no, _caller.get()).number
 
     def end(coil_id: str, length_m: float) -> int:
-        try:
-            given = check_coil_id(coil_id) if coil_id else "", End(length_m=length_m)
-        except (InputError, ValidationError):
-            panel.forget_run()
-            raise
-        return panel.end_coil(*given, _caller.get()).number
+        return panel.end_coil(coil_id, length_m, _caller.get()).number
 
     def acknowledge(number: int) -> None:
         panel.acknowledge(int(number))

@@ -16,8 +16,9 @@ from coilsight_service.core.access import Caller
 from coilsight_service.core.chores import Chore
 from coilsight_service.core.outcome import Answered, Outcome
 from coilsight_service.core.pipeline import Pipeline
+from coilsight_service.core.query import check_coil_id
 from coilsight_service.line.coil import DECISIONS, CoilRun, Disposition
-from coilsight_service.line.coils import End
+from coilsight_service.line.coils import End, Start
 from coilsight_service.plc.signals import FAULTS, NO_POSITION, TEST_VALUE, Cause, Latch, State, short
 from coilsight_service.storage.database import StoreError
 from coilsight_service.storage.runs import Run
@@ -114,9 +115,17 @@ class Panel:
                 self._acknowledged = max(self._acknowledged, shown - (shown - number) % 0xFFFF)
         self.on_change()
 
-    def end_coil(self, coil_id: str, end: End, caller: Caller) -> CoilRun:
+    def start_coil(
+        self, coil_id: str, width_mm: float, recipe: str, grade: str, pass_no: int, caller: Caller
+    ) -> CoilRun:
+        """Blocks. A PLC leaves a field out by giving it as empty or 0."""
+        order = Start(width_mm=width_mm, recipe=recipe or None, grade=grade or None, pass_no=pass_no or None)
+        return self.pipeline.start_coil(check_coil_id(coil_id), order, caller)
+
+    def end_coil(self, coil_id: str, length_m: float, caller: Caller) -> CoilRun:
         """Blocks. Without an id, it ends the open run. Should that fail, the run before must not pass for this one."""
         try:
+            coil_id, end = check_coil_id(coil_id) if coil_id else "", End(length_m=length_m)
             self._read_runs()
             if not (coil_id := coil_id or (self._open or {}).get("coil_id", "")):
                 raise InputError("no coil is open")

@@ -33,8 +33,9 @@ def _last_part(run: Run) -> sql.ScalarSelect[int]:
 
 
 def add(connection: sql.Connection, run: Run, disposition: Disposition) -> Disposition:
-    disposition.decided_at, row = time.time(), asdict(disposition)
-    row |= {name: json.dumps(row[name]) for name in ("reasons", "evidence")} | {"decided_at": disposition.decided_at}
+    disposition.decided_at = time.time()
+    row = asdict(disposition)
+    row |= {name: json.dumps(row[name]) for name in ("reasons", "evidence")}
     del row["id"]
     insert = decisions.insert().values(**row, run_id=run["id"], last_part=_last_part(run))
     disposition.id = connection.execute(insert.returning(decisions.c.id)).scalar_one()
